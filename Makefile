@@ -1,0 +1,55 @@
+# Needs Rust, a C compiler, make and Python 3. The rest is installed, pinned, into $(DROVER_TOOLS).
+export DROVER_TOOLS ?= $(CURDIR)/.tools
+export SAM_CLI_TELEMETRY := 0
+export AWS_EC2_METADATA_DISABLED := true
+
+TARGET := $(or $(CARGO_TARGET_DIR),target)
+# Always the whole workspace: any other selection resolves other features, and compiles the AWS SDK again.
+WORKSPACE := --workspace --locked
+
+.PHONY: help demo test bench lint build binaries tools
+
+help: ## List the targets
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 10
+
+demo: tools binaries ## Watch Drover look after a cluster on this machine
+	@$(TARGET)/debug/demo
+
+test: tools binaries ## Run every test, or those whose name holds ONLY=...
+	cargo test $(WORKSPACE) --no-fail-fast -- $(ONLY)
+
+bench: tools binaries ## Measure Drover beside kubectl drain
+	@$(TARGET)/debug/bench
+
+lint: lint.installed ## rustfmt, clippy, cfn-lint, ruff, mypy, and one TLS stack
+	cargo fmt --all --check
+	cargo clippy $(WORKSPACE) --all-targets -- -D warnings
+	$(DROVER_TOOLS)/lint/bin/cfn-lint template.yaml
+	$(DROVER_TOOLS)/lint/bin/ruff check tools
+	$(DROVER_TOOLS)/lint/bin/ruff format --check tools
+	$(DROVER_TOOLS)/lint/bin/mypy --strict tools
+	@stack=$$(cargo tree $(WORKSPACE) --prefix none | cut -d' ' -f1,2 | sort -u | \
+		grep -E '^(aws-lc-rs|hyper|openssl|ring|rustls) ' | cut -d' ' -f1 | xargs); \
+		test "$$stack" = "hyper ring rustls" || { echo "Expected one hyper, ring and rustls, found: $$stack"; exit 1; }
+
+build: deploy.installed ## Build the functions for Lambda with SAM
+	PATH="$(DROVER_TOOLS)/deploy/bin:$$PATH" sam build
+
+binaries:
+	@ls $(TARGET)/debug/deps/libaws_sdk_ec2-*.rlib >/dev/null 2>&1 || \
+		echo "The first build compiles the AWS SDK: about 10 minutes and 9 GB of memory. Later ones take seconds."
+	cargo build $(WORKSPACE) --bins
+
+tools: conda.installed ## Install what the sandbox runs
+
+# Each folder of tools keeps a copy of the list it was installed from, so a changed pin installs it anew.
+current = cmp -s tools/$(1).txt $(DROVER_TOOLS)/$(1)/installed
+record = cp tools/$(1).txt $(DROVER_TOOLS)/$(1)/installed
+
+conda.installed: sandbox.installed
+	@$(call current,conda) || { echo "Installing $$(xargs <tools/conda.txt)" && \
+		$(DROVER_TOOLS)/sandbox/bin/python tools/conda.py tools/conda.txt $(DROVER_TOOLS)/conda && $(call record,conda); }
+
+%.installed:
+	@$(call current,$*) || { echo "Installing $$(xargs <tools/$*.txt)" && python3 -m venv --clear $(DROVER_TOOLS)/$* && \
+		$(DROVER_TOOLS)/$*/bin/pip install --quiet --requirement tools/$*.txt && $(call record,$*); }

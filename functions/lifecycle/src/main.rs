@@ -1,0 +1,15 @@
+//! Drains nodes, moves load balancer targets and guards etcd as Auto Scaling replaces instances.
+
+mod apply;
+mod errand;
+mod event;
+mod handler;
+mod observe;
+mod plan;
+mod queue;
+mod settings;
+mod work;
+
+fn main() -> std::process::ExitCode {
+    drover::run::<handler::Lifecycle>()
+}

@@ -1,0 +1,71 @@
+//! What EC2 says of instances.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+
+use drover::Result;
+use drover::aws::ec2::types::{Filter, Instance, InstanceStateName};
+use drover::aws::{Aws, During, timestamp};
+use drover::settings::Setting;
+use drover::time::Timestamp;
+
+use crate::errand::InstanceId;
+
+/// The most values that one filter takes.
+const IDS_PER_CALL: usize = 200;
+
+/// EC2 forgets an instance about an hour after its termination, and may not know a new one for some seconds.
+pub type Machines = BTreeMap<InstanceId, Machine>;
+
+#[derive(Clone, Debug)]
+pub struct Machine {
+    pub power: Power,
+    /// Its first launch, which a stop and a start do not move.
+    pub born_at: Timestamp,
+    /// A dying instance has none.
+    pub addresses: Vec<IpAddr>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Power {
+    Running,
+    /// Stopped, or on the way to or from that.
+    Off,
+    ShuttingDown,
+    Terminated,
+}
+
+impl Machine {
+    pub fn is_dying(&self) -> bool {
+        matches!(self.power, Power::ShuttingDown | Power::Terminated)
+    }
+
+    fn of(instance: &Instance) -> Option<(InstanceId, Self)> {
+        let power = match instance.state().and_then(|state| state.name()) {
+            Some(InstanceStateName::Running) => Power::Running,
+            Some(InstanceStateName::ShuttingDown) => Power::ShuttingDown,
+            Some(InstanceStateName::Terminated) => Power::Terminated,
+            _ => Power::Off,
+        };
+        let started_at = instance.launch_time().and_then(timestamp).unwrap_or(Timestamp::MAX);
+        let interfaces = instance.network_interfaces().iter().filter_map(|interface| interface.attachment());
+        let primary = interfaces.filter(|attachment| attachment.device_index() == Some(0));
+        let born_at = primary.filter_map(|attachment| timestamp(attachment.attach_time()?)).fold(started_at, Ord::min);
+        let addresses = [instance.private_ip_address(), instance.ipv6_address()];
+        let addresses = addresses.iter().filter_map(|address| (*address)?.parse().ok()).collect();
+        Some((InstanceId::parse(instance.instance_id()?).ok()?, Self { power, born_at, addresses }))
+    }
+}
+
+/// Asks by filter, since asking by id fails the whole call for one instance that EC2 has forgotten.
+pub async fn read(aws: Aws, instances: Vec<InstanceId>) -> Result<Machines> {
+    let mut machines = Machines::new();
+    for ids in instances.chunks(IDS_PER_CALL) {
+        let by_id =
+            Filter::builder().name("instance-id").set_values(Some(ids.iter().map(ToString::to_string).collect()));
+        let request = aws.ec2().describe_instances().filters(by_id.build());
+        let reservations = request.into_paginator().items().send().try_collect().await.during("describe instances")?;
+        machines.extend(reservations.iter().flat_map(|reservation| reservation.instances()).filter_map(Machine::of));
+    }
+    Ok(machines)
+}

@@ -1,0 +1,4 @@
+//! Whole errands, played out against plain data.
+
+mod drain;
+mod terminate;

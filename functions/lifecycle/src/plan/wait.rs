@@ -1,0 +1,111 @@
+//! What an errand can be waiting for.
+
+use std::fmt;
+use std::time::Duration;
+
+use drover::{Error, Finding, Severity};
+
+use super::eviction::Remaining;
+
+/// How long a handed-back message rests when what it waits for is slow to change.
+const LONG_PAUSE: Duration = Duration::from_secs(15);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Wait {
+    Reading(Source),
+    Blind(Source, Error),
+    /// An action, by its name.
+    Call(&'static str),
+    /// The hook is open, and the group's listing does not show it yet.
+    GroupListing,
+    NodeToJoin,
+    OneNode(Vec<String>),
+    Pods(Remaining),
+    LateArrivals,
+    Volumes(Vec<String>),
+    ServerRemoval,
+    OtherHooks,
+    NodeToGo,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Source {
+    Aws,
+    Cluster,
+}
+
+impl Wait {
+    /// Whether this ends by itself within moments, so that even a dry run sits it out.
+    pub fn is_momentary(&self) -> bool {
+        matches!(self, Self::Reading(_) | Self::Call(_) | Self::LateArrivals)
+    }
+
+    /// How long the errand's message rests before it is delivered again.
+    pub fn pause(&self) -> Duration {
+        match self {
+            Self::OneNode(_) | Self::ServerRemoval | Self::OtherHooks => LONG_PAUSE,
+            _ => Duration::ZERO,
+        }
+    }
+
+    /// What to report if an invocation ends on this.
+    pub fn finding(&self, subject: &str) -> Option<Finding> {
+        let finding =
+            |severity, code| Finding::new(severity, code, subject, format!("{subject} is waiting for {self}."));
+        Some(match self {
+            Self::Blind(source, error) => source.failure(subject, error),
+            Self::Pods(pods) if pods.is_blocked() => finding(Severity::Warning, "drain-blocked").fix(pods.fix()),
+            Self::OneNode(_) => finding(Severity::Error, "node-ambiguous")
+                .fix("Delete the Node that is left over: kubectl get nodes -o wide"),
+            _ => return None,
+        })
+    }
+}
+
+impl Source {
+    /// The finding for a read that failed.
+    pub fn failure(self, subject: &str, error: &Error) -> Finding {
+        match (self, error) {
+            (_, Error::NoCredential { .. }) => {
+                Finding::new(Severity::Warning, "waiting-for-credential", subject, error)
+                    .fix("Wait for it to be published, or correct DROVER_KUBECONFIG.")
+            }
+            (Self::Cluster, _) => Finding::new(Severity::Error, "cluster-unreachable", subject, error)
+                .fix("Check the API server, the route to it and the credential in DROVER_KUBECONFIG."),
+            (Self::Aws, _) => Finding::new(Severity::Error, "call-failed", subject, error)
+                .fix("Check the function's role, and its route to AWS's endpoints."),
+        }
+    }
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if *self == Self::Aws { "AWS" } else { "the cluster" })
+    }
+}
+
+impl fmt::Display for Wait {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Reading(source) => write!(f, "an answer from {source}"),
+            Self::Blind(source, error) => write!(f, "{source}: {error}"),
+            Self::Call(name) => write!(f, "the call to {name}"),
+            Self::GroupListing => write!(f, "its group to list it as waiting"),
+            Self::NodeToJoin => write!(f, "its Node to appear"),
+            Self::OneNode(names) => write!(f, "just one Node to match it, but {} do", listed(names)),
+            Self::Pods(pods) => write!(f, "pods to leave: {pods}"),
+            Self::LateArrivals => write!(f, "pods that were being scheduled as it was cordoned"),
+            Self::Volumes(names) => write!(f, "volumes to detach: {}", listed(names)),
+            Self::ServerRemoval => write!(f, "its etcd member to be removed"),
+            Self::OtherHooks => write!(f, "its group to let it go"),
+            Self::NodeToGo => write!(f, "its Node to go"),
+        }
+    }
+}
+
+/// The first few names, and a count of the rest.
+pub fn listed(names: &[impl ToString]) -> String {
+    const SHOWN: usize = 10;
+    let shown = names.iter().take(SHOWN).map(ToString::to_string).collect::<Vec<_>>().join(", ");
+    if names.len() > SHOWN { format!("{shown} and {} more", names.len() - SHOWN) } else { shown }
+}

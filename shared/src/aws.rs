@@ -1,0 +1,96 @@
+//! AWS clients with timeouts and retries, and their errors in Drover's form.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use aws_config::retry::RetryConfig;
+use aws_config::timeout::TimeoutConfig;
+use aws_config::{BehaviorVersion, SdkConfig};
+use aws_smithy_http_client::tls::{Provider, rustls_provider::CryptoMode};
+use aws_smithy_runtime_api::client::result::SdkError;
+use aws_smithy_types::error::metadata::ProvideErrorMetadata;
+use jiff::Timestamp;
+pub use {
+    aws_sdk_autoscaling as autoscaling, aws_sdk_ec2 as ec2, aws_sdk_elasticloadbalancing as elb,
+    aws_sdk_elasticloadbalancingv2 as elbv2, aws_sdk_route53 as route53, aws_sdk_s3 as s3, aws_sdk_sqs as sqs,
+};
+
+use crate::{Error, Result};
+
+/// A missing route or VPC endpoint shows as a connection that never opens; say so soon.
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
+/// Room for a page of a thousand items, and for a second attempt within the operation's time.
+const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(5);
+const OPERATION_TIMEOUT: Duration = Duration::from_secs(15);
+/// With the first back-off below, these outlast a burst of throttling but not an invocation.
+const ATTEMPTS: u32 = 4;
+const FIRST_BACKOFF: Duration = Duration::from_millis(200);
+
+/// The clients, each made on first use, so that a function does not pay for those it has no use for.
+#[derive(Clone)]
+pub struct Aws(Arc<Clients>);
+
+macro_rules! clients {
+    ($($service:ident),*) => {
+        struct Clients {
+            config: SdkConfig,
+            $($service: OnceLock<$service::Client>,)*
+        }
+
+        impl Aws {
+            fn new(config: SdkConfig) -> Self {
+                Self(Arc::new(Clients { config, $($service: OnceLock::new(),)* }))
+            }
+
+            $(pub fn $service(&self) -> &$service::Client {
+                self.0.$service.get_or_init(|| $service::Client::new(&self.0.config))
+            })*
+        }
+    };
+}
+
+clients!(autoscaling, ec2, elb, elbv2, route53, s3, sqs);
+
+impl Aws {
+    /// Clients for the region, credentials and endpoints that the environment names.
+    pub(crate) async fn load() -> Self {
+        let http = aws_smithy_http_client::Builder::new().tls_provider(Provider::Rustls(CryptoMode::Ring));
+        let timeouts = TimeoutConfig::builder()
+            .connect_timeout(CONNECT_TIMEOUT)
+            .operation_attempt_timeout(ATTEMPT_TIMEOUT)
+            .operation_timeout(OPERATION_TIMEOUT);
+        let loader = aws_config::defaults(BehaviorVersion::latest())
+            .http_client(http.build_https())
+            .timeout_config(timeouts.build())
+            .retry_config(RetryConfig::standard().with_max_attempts(ATTEMPTS).with_initial_backoff(FIRST_BACKOFF));
+        Self::new(loader.load().await)
+    }
+}
+
+/// Names the operation that an SDK call was for.
+pub trait During<T> {
+    /// `operation` completes "could not …".
+    fn during(self, operation: impl Into<String>) -> Result<T>;
+}
+
+impl<T, E, R> During<T> for Result<T, SdkError<E, R>>
+where
+    E: ProvideErrorMetadata + std::error::Error + 'static,
+    R: std::fmt::Debug + 'static,
+{
+    fn during(self, operation: impl Into<String>) -> Result<T> {
+        self.map_err(|error| match error.code() {
+            Some(code) => Error::Call {
+                operation: operation.into(),
+                code: Some(code.into()),
+                cause: format!("{code}: {}", error.message().unwrap_or("no message")),
+            },
+            None => Error::unanswered(operation, &error),
+        })
+    }
+}
+
+/// One of the SDK's times, to the second.
+pub fn timestamp(time: &aws_smithy_types::DateTime) -> Option<Timestamp> {
+    Timestamp::from_second(time.secs()).ok()
+}

@@ -1,0 +1,203 @@
+//! Reads a kubeconfig that any node could have written.
+//!
+//! The client's configuration is built from a few named fields, never from the file as a whole, and no message
+//! quotes the file, since any line of it may be a key.
+
+use base64::prelude::*;
+use kube::config::{AuthInfo, Cluster, Kubeconfig};
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+use secrecy::{ExposeSecret, SecretString};
+
+use crate::settings::Setting;
+
+/// `rke2.yaml` is 3 KB, and one with a long bundle of private roots 100 KB.
+pub(crate) const LARGEST: usize = 1024 * 1024;
+
+/// The HTTPS address of an API server.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct ApiUrl(http::Uri);
+
+impl Setting for ApiUrl {
+    fn example() -> String {
+        "https://prod-rke2-cp.example.com:6443".into()
+    }
+
+    fn parse(text: &str) -> Result<Self, String> {
+        let text = text.trim().trim_end_matches('/');
+        let url = if text.contains("://") { text.parse() } else { format!("https://{text}").parse::<http::Uri>() };
+        match url {
+            Ok(url) if url.scheme_str() != Some("https") => Err("is not HTTPS".into()),
+            Ok(url) if url.host().is_some_and(|host| !host.is_empty()) && !text.contains(['@', '?']) => Ok(Self(url)),
+            _ => Err("is not the address of a server".into()),
+        }
+    }
+}
+
+/// The client's configuration for the file's current context. The error completes "the kubeconfig …".
+pub(crate) fn read(file: &[u8], api_url: Option<&ApiUrl>) -> Result<kube::Config, String> {
+    let file: Kubeconfig = serde_saphyr::from_slice(file).map_err(|error| match error.location() {
+        Some(at) => format!("is not a kubeconfig in YAML or JSON: see line {}, column {}", at.line(), at.column()),
+        None => "is not a kubeconfig in YAML or JSON".into(),
+    })?;
+    let (cluster, user) = current(&file)?;
+    if let Some(key) = forbidden_key(cluster, user) {
+        return Err(format!("uses `{key}`, which Drover refuses because nodes can write this file"));
+    }
+    let ApiUrl(url) = match api_url {
+        Some(url) => url.clone(),
+        None => ApiUrl::parse(cluster.server.as_deref().ok_or("names no `server`")?)
+            .map_err(|why| format!("has a `server` that {why}"))?,
+    };
+    let mut config = kube::Config::new(url);
+    config.root_cert = Some(roots(cluster)?);
+    config.tls_server_name = cluster.tls_server_name.clone().filter(|name| !name.is_empty());
+    config.auth_info = credential(user)?;
+    Ok(config)
+}
+
+fn current(file: &Kubeconfig) -> Result<(&Cluster, &AuthInfo), &'static str> {
+    let context = match (file.current_context.as_deref().unwrap_or_default(), file.contexts.as_slice()) {
+        (_, []) => return Err("has no context"),
+        ("", [only]) => Some(only),
+        ("", _) => return Err("has several contexts and no `current-context`"),
+        (name, contexts) => contexts.iter().find(|context| context.name == name),
+    };
+    let context = context.and_then(|named| named.context.as_ref()).ok_or("lacks its `current-context`")?;
+    let cluster = file.clusters.iter().find(|named| named.name == context.cluster);
+    let user = file.auth_infos.iter().find(|named| Some(&named.name) == context.user.as_ref());
+    Ok((
+        cluster.and_then(|named| named.cluster.as_ref()).ok_or("lacks the cluster that its context names")?,
+        user.and_then(|named| named.auth_info.as_ref()).ok_or("lacks the user that its context names")?,
+    ))
+}
+
+/// A key that would run a command, read a local file, redirect the connection or weaken it.
+fn forbidden_key(cluster: &Cluster, user: &AuthInfo) -> Option<&'static str> {
+    let set = |value: &Option<String>| value.as_ref().is_some_and(|value| !value.is_empty());
+    let keys = [
+        ("exec", user.exec.is_some()),
+        ("auth-provider", user.auth_provider.is_some()),
+        ("as", set(&user.impersonate)),
+        ("tokenFile", set(&user.token_file)),
+        ("client-certificate", set(&user.client_certificate)),
+        ("client-key", set(&user.client_key)),
+        ("certificate-authority", set(&cluster.certificate_authority)),
+        ("proxy-url", set(&cluster.proxy_url)),
+        ("insecure-skip-tls-verify", cluster.insecure_skip_tls_verify == Some(true)),
+    ];
+    keys.into_iter().find_map(|(key, used)| used.then_some(key))
+}
+
+/// Every certificate of the bundle, which holds several while a CA is being rotated.
+fn roots(cluster: &Cluster) -> Result<Vec<Vec<u8>>, &'static str> {
+    let data = cluster.certificate_authority_data.as_ref().ok_or("has no `certificate-authority-data`")?;
+    let pem =
+        BASE64_STANDARD.decode(unfolded(data)).map_err(|_| "has `certificate-authority-data` that is not base64")?;
+    match CertificateDer::pem_slice_iter(&pem).map(|der| der.map(|der| der.to_vec())).collect::<Result<Vec<_>, _>>() {
+        Ok(roots) if !roots.is_empty() => Ok(roots),
+        _ => Err("has `certificate-authority-data` that is not a list of PEM certificates"),
+    }
+}
+
+fn credential(user: &AuthInfo) -> Result<AuthInfo, &'static str> {
+    let secret = |secret: &SecretString| SecretString::from(unfolded(secret.expose_secret()));
+    let credential = AuthInfo {
+        token: user.token.as_ref().map(secret).filter(|token| !token.expose_secret().is_empty()),
+        client_certificate_data: user.client_certificate_data.as_deref().map(unfolded),
+        client_key_data: user.client_key_data.as_ref().map(secret),
+        ..AuthInfo::default()
+    };
+    match (&credential.token, &credential.client_certificate_data, &credential.client_key_data) {
+        (_, Some(_), None) | (_, None, Some(_)) => Err("needs both `client-certificate-data` and `client-key-data`"),
+        (None, None, None) => Err("has neither a `token` nor a client certificate"),
+        // kube panics on a token that cannot be a header.
+        (Some(token), ..) if !token.expose_secret().bytes().all(|byte| byte.is_ascii_graphic()) => {
+            Err("has a `token` with characters that no token holds")
+        }
+        _ => Ok(credential),
+    }
+}
+
+/// Base64 that an editor or `base64` itself has wrapped.
+fn unfolded(text: &str) -> String {
+    text.split_whitespace().collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn file(cluster: &str, user: &str) -> String {
+        let root = "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n";
+        let roots = BASE64_STANDARD.encode(root.repeat(2));
+        format!(
+            "clusters:\n- name: default\n  cluster:\n    certificate-authority-data: {roots}\n    {cluster}\n\
+             contexts:\n- name: default\n  context: {{cluster: default, user: default}}\n\
+             current-context: default\nusers:\n- name: default\n  user:\n    {user}\n"
+        )
+    }
+
+    const SERVER: &str = "server: https://cp.example.com:6443";
+    const TOKEN: &str = "token: s3cret";
+
+    fn refusal(file: &str) -> String {
+        read(file.as_bytes(), None).unwrap_err()
+    }
+
+    #[test]
+    fn reads_the_same_however_it_was_saved() {
+        let clean = file(SERVER, TOKEN);
+        let json = serde_saphyr::from_str::<serde_json::Value>(&clean).unwrap().to_string();
+        let saved = [
+            clean.replace('\n', "\r\n"),
+            format!("\u{feff}# admin\n---\n{clean}"),
+            clean.replace(":6443", ":6443/"),
+            clean.replace("current-context: default\n", ""),
+            json,
+            clean,
+        ];
+        for text in saved {
+            let config = read(text.as_bytes(), None).unwrap();
+            assert_eq!(config.cluster_url, "https://cp.example.com:6443/");
+            assert_eq!(config.root_cert.unwrap().len(), 2);
+            assert_eq!(config.auth_info.token.unwrap().expose_secret(), "s3cret");
+        }
+    }
+
+    #[test]
+    fn the_setting_overrides_the_files_endpoint() {
+        let url = ApiUrl::parse("Tunnel.example.com:7443/").unwrap();
+        let config = read(file("server: https://127.0.0.1:6443", TOKEN).as_bytes(), Some(&url)).unwrap();
+        assert_eq!(config.cluster_url, "https://tunnel.example.com:7443/");
+    }
+
+    #[test]
+    fn refuses_commands_files_proxies_and_weak_connections_by_name() {
+        let user = ["exec: {command: sh}", "auth-provider: {name: oidc}", "tokenFile: /t", "client-key: /k", "as: x"];
+        let cluster = ["proxy-url: http://p", "insecure-skip-tls-verify: true", "certificate-authority: /ca"];
+        let in_user = user.map(|line| (line, file(SERVER, &format!("{TOKEN}\n    {line}"))));
+        let in_cluster = cluster.map(|line| (line, file(&format!("{SERVER}\n    {line}"), TOKEN)));
+        for (line, file) in in_user.into_iter().chain(in_cluster) {
+            let key = line.split(':').next().unwrap();
+            assert!(refusal(&file).starts_with(&format!("uses `{key}`")), "{line}");
+        }
+        assert_eq!(refusal(&file("server: http://cp:8080", TOKEN)), "has a `server` that is not HTTPS");
+    }
+
+    #[test]
+    fn names_what_is_missing() {
+        assert_eq!(refusal("kind: Config"), "has no context");
+        assert!(refusal(&file(SERVER, "username: admin")).contains("neither a `token`"));
+        assert!(refusal(&file(SERVER, "client-key-data: AAAA")).contains("needs both"));
+        assert!(refusal(&file(SERVER, r#"token: "a\0b""#)).contains("characters"));
+    }
+
+    #[test]
+    fn never_quotes_a_broken_file() {
+        for broken in ["token: [s3cret", "token: s3cret\n    exec: s3cret", "token: s3cret: s3cret"] {
+            let message = refusal(&file(SERVER, broken));
+            assert!(message.contains("see line") && !message.contains("s3cret"), "{message}");
+        }
+    }
+}

@@ -1,0 +1,19 @@
+//! What Drover's functions share.
+//!
+//! A function implements [`Function`] and hands itself to [`run`], which reads the common settings, serves Lambda's
+//! invocations, and logs each [`Report`] with its metrics.
+
+pub mod aws;
+pub mod cluster;
+mod error;
+mod kubeconfig;
+mod logs;
+pub mod manual;
+mod report;
+mod runtime;
+pub mod settings;
+pub mod time;
+
+pub use error::{Error, Result};
+pub use report::{Change, Finding, Report, Severity, quoted};
+pub use runtime::{Function, Invocation, Reply, run};

@@ -1,0 +1,257 @@
+//! Environment variables, read once into types that cannot be wrong.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::time::Duration;
+
+use crate::{Error, Result};
+
+/// Longer than any wait or retention that makes sense; past it, a unit was mistyped.
+const LONGEST: Duration = Duration::from_secs(10 * 366 * 24 * 3600);
+
+/// A value that a variable can hold.
+pub trait Setting: Sized {
+    fn example() -> String;
+    /// Reads trimmed, non-empty text. The error completes "which …".
+    fn parse(text: &str) -> Result<Self, String>;
+}
+
+/// The process's variables. It has no `Debug`, since they include AWS keys.
+pub struct Env(HashMap<String, String>);
+
+impl Env {
+    pub(crate) fn of_process() -> Self {
+        std::env::vars_os().map(|(name, value)| (name.display().to_string(), value.display().to_string())).collect()
+    }
+
+    /// The variable's value; `None` if it is unset or blank.
+    pub fn optional<T: Setting>(&self, name: &'static str) -> Result<Option<T>> {
+        let Some(text) = self.0.get(name).map(|text| text.trim()).filter(|text| !text.is_empty()) else {
+            return Ok(None);
+        };
+        let refuse = |why| Error::Setting { name, problem: format!("is {text:?}, which {why}"), example: T::example() };
+        T::parse(text).map(Some).map_err(refuse)
+    }
+
+    pub fn required<T: Setting>(&self, name: &'static str) -> Result<T> {
+        self.optional(name)?.ok_or_else(|| Error::Setting { name, problem: "is not set".into(), example: T::example() })
+    }
+
+    pub fn or<T: Setting>(&self, name: &'static str, default: T) -> Result<T> {
+        Ok(self.optional(name)?.unwrap_or(default))
+    }
+}
+
+impl<K: Into<String>, V: Into<String>> FromIterator<(K, V)> for Env {
+    fn from_iter<I: IntoIterator<Item = (K, V)>>(variables: I) -> Self {
+        Self(variables.into_iter().map(|(name, value)| (name.into(), value.into())).collect())
+    }
+}
+
+/// The items of a list written with spaces, commas or new lines.
+pub fn items(list: &str) -> impl Iterator<Item = &str> {
+    list.split(|c: char| c == ',' || c.is_whitespace()).filter(|item| !item.is_empty())
+}
+
+/// One of a few words, in any case.
+pub trait Keyword: Copy + 'static {
+    const WORDS: &[(&str, Self)];
+}
+
+impl<T: Keyword> Setting for T {
+    fn example() -> String {
+        T::WORDS.first().map(|(word, _)| word.to_string()).unwrap_or_default()
+    }
+
+    fn parse(text: &str) -> Result<Self, String> {
+        let found = T::WORDS.iter().find(|(word, _)| word.eq_ignore_ascii_case(text));
+        let words = || T::WORDS.iter().map(|(word, _)| *word).collect::<Vec<_>>().join(", ");
+        found.map(|(_, value)| *value).ok_or_else(|| format!("is not one of {}", words()))
+    }
+}
+
+impl Keyword for bool {
+    const WORDS: &[(&str, Self)] = &[("true", true), ("false", false)];
+}
+
+impl<T: Setting> Setting for Vec<T> {
+    fn example() -> String {
+        T::example()
+    }
+
+    fn parse(text: &str) -> Result<Self, String> {
+        items(text).map(|item| T::parse(item).map_err(|why| format!("holds {item:?}, which {why}"))).collect()
+    }
+}
+
+impl Setting for Duration {
+    fn example() -> String {
+        "15m".into()
+    }
+
+    fn parse(text: &str) -> Result<Self, String> {
+        let mut units = text.split(|c: char| !c.is_alphabetic());
+        if units.any(|unit| unit == "M") {
+            return Err("could mean minutes or months: write m for minutes, or count days with d".into());
+        }
+        match humantime::parse_duration(&text.to_lowercase()) {
+            Ok(duration) if duration > LONGEST => Err("is more than ten years".into()),
+            Ok(duration) => Ok(duration),
+            Err(error) => Err(format!("is not a duration ({error})")),
+        }
+    }
+}
+
+/// The `<name>` of the tag `kubernetes.io/cluster/<name>`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ClusterName(String);
+
+impl ClusterName {
+    const TAG_PREFIX: &str = "kubernetes.io/cluster/";
+
+    /// The key of the tag that marks the cluster's resources.
+    pub fn tag(&self) -> String {
+        format!("{}{}", Self::TAG_PREFIX, self.0)
+    }
+}
+
+impl fmt::Display for ClusterName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl Setting for ClusterName {
+    fn example() -> String {
+        "prod-x7k".into()
+    }
+
+    fn parse(text: &str) -> Result<Self, String> {
+        let name = text.strip_prefix(Self::TAG_PREFIX).unwrap_or(text);
+        // The name goes into tag filters, where `*` and `?` would match other clusters.
+        if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c)) {
+            return Err("is not a cluster name of letters, digits, hyphens, dots and underscores".into());
+        }
+        Ok(Self(name.into()))
+    }
+}
+
+/// An object in S3.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct S3Object {
+    pub(crate) bucket: String,
+    pub(crate) key: String,
+}
+
+impl fmt::Display for S3Object {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "s3://{}/{}", self.bucket, self.key)
+    }
+}
+
+impl Setting for S3Object {
+    fn example() -> String {
+        "s3://prod-x7k-rke2/rke2.yaml".into()
+    }
+
+    fn parse(text: &str) -> Result<Self, String> {
+        let Some((_, path)) = text.split_once("://").filter(|(scheme, _)| scheme.eq_ignore_ascii_case("s3")) else {
+            return Err("does not start with s3://".into());
+        };
+        match path.split_once('/') {
+            Some(("", _)) => Err("names no bucket".into()),
+            Some((bucket, key)) if !key.is_empty() && !key.ends_with('/') => {
+                Ok(Self { bucket: bucket.to_lowercase(), key: key.into() })
+            }
+            _ => Err("names a folder, not a file".into()),
+        }
+    }
+}
+
+/// An entry of `DROVER_IGNORE_FINDINGS`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct AcceptedRisk {
+    code: String,
+    subject: Option<String>,
+}
+
+impl AcceptedRisk {
+    pub(crate) fn covers(&self, code: &str, subject: &str) -> bool {
+        self.code.eq_ignore_ascii_case(code) && self.subject.as_ref().is_none_or(|s| s.eq_ignore_ascii_case(subject))
+    }
+}
+
+impl Setting for AcceptedRisk {
+    fn example() -> String {
+        "node-not-ready:ip-10-0-1-7".into()
+    }
+
+    fn parse(text: &str) -> Result<Self, String> {
+        let (code, subject) = text.split_once(':').map_or((text, None), |(code, subject)| (code, Some(subject)));
+        // `code: subject` would otherwise be read as two entries, of which the first accepts every subject.
+        if code.is_empty() || subject == Some("") {
+            return Err("is not code or code:subject, with no space around the colon".into());
+        }
+        Ok(Self { code: code.into(), subject: subject.map(Into::into) })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn read<T: Setting>(text: &str) -> Result<T, String> {
+        Env::from_iter([("DROVER_X", text)]).required("DROVER_X").map_err(|error| error.to_string())
+    }
+
+    #[test]
+    fn reads_values_as_people_type_them() {
+        assert_eq!(read(" TRUE\r\n"), Ok(true));
+        for text in ["90s", "90S", " 1m30s ", "1m 30s", "90 seconds", "1.5m"] {
+            assert_eq!(read(text), Ok(Duration::from_secs(90)), "{text}");
+        }
+        assert_eq!(read("true,false\r\n True ,"), Ok(vec![true, false, true]));
+        assert_eq!(read::<ClusterName>("kubernetes.io/cluster/prod"), read("prod"));
+        assert_eq!(read::<S3Object>("S3://Bucket/a/Rke2.yaml").unwrap().to_string(), "s3://bucket/a/Rke2.yaml");
+    }
+
+    #[test]
+    fn takes_blank_as_unset() {
+        assert_eq!(Env::from_iter([("DROVER_X", " \n")]).or("DROVER_X", true), Ok(true));
+        assert_eq!(read::<Duration>(""), Err("DROVER_X is not set. Example: DROVER_X=15m".into()));
+    }
+
+    #[test]
+    fn a_refusal_gives_the_name_the_value_and_an_example() {
+        let expected = r#"DROVER_X is "yes", which is not one of true, false. Example: DROVER_X=true"#;
+        assert_eq!(read::<bool>("yes"), Err(expected.into()));
+    }
+
+    #[test]
+    fn refuses_what_is_ambiguous() {
+        assert!(read::<Duration>("15M").unwrap_err().contains("minutes or months"));
+        assert!(read::<Duration>("15").unwrap_err().contains("time unit needed"));
+        assert!(read::<Duration>("900y").unwrap_err().contains("ten years"));
+        assert!(read::<ClusterName>("prod*").unwrap_err().contains("not a cluster name"));
+        assert!(read::<S3Object>("s3://bucket/").unwrap_err().contains("folder"));
+        assert!(read::<S3Object>("https://bucket/key").unwrap_err().contains("s3://"));
+        assert!(read::<Vec<AcceptedRisk>>("hairpin: nlb").unwrap_err().contains("no space"));
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn any_text_is_read_or_refused_by_name(text in "(s3://)?[0-9a-zM:/, .é]{0,24}") {
+            let refusals = [
+                read::<Duration>(&text).err(),
+                read::<S3Object>(&text).err(),
+                read::<ClusterName>(&text).err(),
+                read::<Vec<AcceptedRisk>>(&text).err(),
+            ];
+            prop_assert!(refusals.iter().flatten().all(|message| message.starts_with("DROVER_X is ")));
+        }
+    }
+}

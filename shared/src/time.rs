@@ -1,0 +1,84 @@
+//! Deadlines, and arithmetic on times that came from outside.
+
+use std::time::Duration;
+
+pub use jiff::Timestamp;
+
+/// Kept back from Lambda's deadline, for handing work over and for the report.
+const WIND_DOWN: Duration = Duration::from_secs(3);
+
+/// The time allowed when Lambda's deadline is unknown.
+const UNKNOWN_BUDGET: Duration = Duration::from_secs(60);
+
+/// Arithmetic that saturates, since an event or an annotation may name the year 9999.
+pub trait Shift {
+    fn plus(self, duration: Duration) -> Self;
+    fn minus(self, duration: Duration) -> Self;
+    /// The time from `self` to `later`; zero if that is not later.
+    fn time_to(self, later: Self) -> Duration;
+}
+
+impl Shift for Timestamp {
+    fn plus(self, duration: Duration) -> Self {
+        self.checked_add(duration).unwrap_or(Self::MAX)
+    }
+
+    fn minus(self, duration: Duration) -> Self {
+        self.checked_sub(duration).unwrap_or(Self::MIN)
+    }
+
+    fn time_to(self, later: Self) -> Duration {
+        self.duration_until(later).try_into().unwrap_or_default()
+    }
+}
+
+/// When work has to stop so that the invocation ends in good order.
+pub(crate) fn stop_time(lambda_deadline_ms: u64, now: Timestamp) -> Timestamp {
+    let left = now.time_to(Timestamp::UNIX_EPOCH.plus(Duration::from_millis(lambda_deadline_ms)));
+    // `cargo lambda watch` sends a deadline in 1970.
+    let left = if left.is_zero() { UNKNOWN_BUDGET } else { left };
+    now.plus(left - WIND_DOWN.min(left / 4))
+}
+
+pub async fn sleep_until(time: Timestamp) {
+    tokio::time::sleep(Timestamp::now().time_to(time)).await;
+}
+
+/// The outcome of `work`, or `None` if `time` comes first.
+pub async fn before<T>(time: Timestamp, work: impl Future<Output = T>) -> Option<T> {
+    tokio::time::timeout(Timestamp::now().time_to(time), work).await.ok()
+}
+
+/// A duration as settings write it, to the second: `15m`, `1h 30m`.
+pub fn spoken(duration: Duration) -> String {
+    humantime::format_duration(Duration::from_secs(duration.as_secs())).to_string()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const NOW: Timestamp = Timestamp::constant(1_800_000_000, 0);
+
+    fn budget(deadline_ms: u64) -> Duration {
+        NOW.time_to(stop_time(deadline_ms, NOW))
+    }
+
+    #[test]
+    fn stops_before_lambdas_deadline_and_leaves_a_short_one_most_of_its_time() {
+        assert_eq!(budget(1_800_000_030_000), Duration::from_secs(27));
+        assert_eq!(budget(1_800_000_002_000), Duration::from_millis(1500));
+    }
+
+    #[test]
+    fn takes_a_deadline_already_past_as_unknown() {
+        assert_eq!(budget(600_000), Duration::from_secs(57));
+    }
+
+    #[test]
+    fn saturates_at_the_ends_of_time() {
+        assert_eq!(Timestamp::MAX.plus(WIND_DOWN), Timestamp::MAX);
+        assert_eq!(NOW.minus(Duration::MAX), Timestamp::MIN);
+        assert!(stop_time(u64::MAX, NOW) > NOW);
+    }
+}
