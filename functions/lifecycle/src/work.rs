@@ -170,13 +170,9 @@ impl<'a, 'r> Worker<'a, 'r> {
 
     /// Logs each new obstacle.
     fn tell(&self, wait: &Wait, told: &mut String) {
-        if wait.is_momentary() || matches!(wait, Wait::Pods(pods) if !pods.is_blocked()) {
-            return;
-        }
-        let on = wait.to_string();
-        if on != *told {
-            tracing::info!(instance = %self.errand.instance, on, "waiting");
-            *told = on;
+        if let Some(gist) = wait.gist().filter(|gist| gist != told) {
+            tracing::info!(instance = %self.errand.instance, on = %wait, "waiting");
+            *told = gist;
         }
     }
 

@@ -36,10 +36,6 @@ pub enum Power {
 }
 
 impl Machine {
-    pub fn is_dying(&self) -> bool {
-        matches!(self.power, Power::ShuttingDown | Power::Terminated)
-    }
-
     fn of(instance: &Instance) -> Option<(InstanceId, Self)> {
         let power = match instance.state().and_then(|state| state.name()) {
             Some(InstanceStateName::Running) => Power::Running,

@@ -72,14 +72,11 @@ fn empty(plan: &mut Plan, group: &Group, reason: Reason) -> Stage {
 
 /// The Node goes only when the instance is past every hook: another hook's work may need its DaemonSets.
 fn after_hook(plan: &mut Plan, phase: Option<Phase>) -> Stage {
-    let is_going = match phase {
-        Some(Phase::TerminateWait | Phase::Released) => true,
+    match phase {
+        // An instance that was drained to terminate leaves its group's listing in only one way.
+        Some(Phase::TerminateWait | Phase::Released) | None => {}
         Some(Phase::WarmWait | Phase::Warm) => return PASSED,
-        Some(_) => false,
-        None => plan.machine()?.is_some_and(|machine| machine.is_dying()),
-    };
-    if !is_going {
-        return plan.ignore("the event is stale: the instance is not terminating");
+        Some(_) => return plan.ignore("the event is stale: the instance is not terminating"),
     }
     let was_drained = |node: &&Arc<Node>| node.record.as_ref().is_some_and(|record| record.reason == Reason::Terminate);
     match plan.node()?.filter(was_drained).filter(|node| !node.is_etcd) {

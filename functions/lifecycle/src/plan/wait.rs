@@ -40,6 +40,15 @@ impl Wait {
         matches!(self, Self::Reading(_) | Self::Call(_) | Self::LateArrivals)
     }
 
+    /// The obstacle without its moving parts, so that it is logged once; `None` if there is none to speak of.
+    pub fn gist(&self) -> Option<String> {
+        match self {
+            Self::Pods(pods) if pods.is_blocked() && pods.evicting == 0 => Some(pods.fix()),
+            Self::Pods(_) => None,
+            wait => (!wait.is_momentary()).then(|| wait.to_string()),
+        }
+    }
+
     /// How long the errand's message rests before it is delivered again.
     pub fn pause(&self) -> Duration {
         match self {

@@ -1,0 +1,65 @@
+//! The endpoint that functions are given. It puts each call on the wire, answers those that moto cannot, and
+//! passes on the rest.
+
+use std::sync::Arc;
+
+use axum::body::{Body, Bytes};
+use axum::extract::State;
+use axum::http::request::Parts;
+use axum::http::{Method, header};
+use axum::response::Response;
+use axum::serve::ListenerExt;
+use serde_json::Value;
+use tokio::net::TcpListener;
+
+use super::{Params, error, scaling};
+use crate::{Call, World};
+
+/// The longest that a handed-back message rests here. The wire records what was asked for.
+const LONGEST_REST_SECONDS: u64 = 1;
+
+pub async fn serve(world: Arc<World>, listener: TcpListener) {
+    let listener = listener.tap_io(|socket| drop(socket.set_nodelay(true)));
+    axum::serve(listener, axum::Router::new().fallback(handle).with_state(world)).await.unwrap();
+}
+
+async fn handle(State(world): State<Arc<World>>, head: Parts, body: Bytes) -> Response {
+    let header = |name| head.headers.get(name).and_then(|value| value.to_str().ok());
+    let service = header("authorization").and_then(|signature| signature.split('/').nth(3)).unwrap_or_default();
+    let params: Params = form_urlencoded::parse(&body).into_owned().collect();
+    let operation = match (params.get("Action"), header("x-amz-target"), &head.method) {
+        (Some(action), ..) => action.clone(),
+        (_, Some(target), _) => target.rsplit('.').next().unwrap().into(),
+        (.., &Method::GET) => "GetObject".into(),
+        (.., method) => method.to_string(),
+    };
+    let (path, text) = (head.uri.to_string(), String::from_utf8_lossy(&body).into());
+    let call = Call { service: service.into(), operation, path, body: text, token: None };
+    // Spawned, so that a call which has arrived takes effect even if its caller is killed.
+    let serve = async { tokio::spawn(answer(world.clone(), call.clone(), params, head.clone(), body)).await.unwrap() };
+    world.wire.carry(&call, serve, |status, code| error(&call.service, status, code, "injected")).await
+}
+
+async fn answer(world: Arc<World>, call: Call, params: Params, head: Parts, mut body: Bytes) -> Response {
+    if let Some(response) = scaling::answer(&world, &call.operation, &params).await {
+        return response;
+    }
+    if call.is("ChangeMessageVisibility") {
+        let mut request: Value = serde_json::from_slice(&body).unwrap();
+        request["VisibilityTimeout"] = request["VisibilityTimeout"].as_u64().min(Some(LONGEST_REST_SECONDS)).into();
+        body = request.to_string().into();
+    }
+    let mut headers = head.headers;
+    headers.remove(header::CONTENT_LENGTH);
+    let response = world.aws.request(head.method, &call.path).headers(headers).body(body).send().await.unwrap();
+    let mut relayed = Response::new(Body::empty());
+    (*relayed.status_mut(), *relayed.headers_mut()) = (response.status(), response.headers().clone());
+    *relayed.body_mut() = if call.is("DescribeAutoScalingGroups") {
+        relayed.headers_mut().remove(header::CONTENT_LENGTH);
+        let listing = response.text().await.unwrap();
+        world.scaling().fill_in(listing).into()
+    } else {
+        Body::from_stream(response.bytes_stream())
+    };
+    relayed
+}

@@ -1,0 +1,103 @@
+//! Measures Drover beside `kubectl drain`, on one control plane, and exits non-zero on a missed target.
+
+use std::process::{ExitCode, Stdio};
+use std::time::{Duration, Instant};
+
+use drover_tests::process::tool;
+use drover_tests::{Host, Lambda, Sandbox};
+use futures::StreamExt;
+use serde_json::json;
+
+const RUNS: usize = 3;
+const LEAST_SPEED_UP: f64 = 10.0;
+
+#[derive(Clone, Copy)]
+enum Work {
+    FullNode,
+    UnderBudget,
+}
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    println!("Median of {RUNS} runs (least to most). Each starts a new process; pods stop and start at once.\n");
+    println!("{:<38}{:<26}{:<26}Speed-up", "Drain", "kubectl drain", "Drover");
+    let mut all_met = true;
+    for (name, work) in [("110 pods", Work::FullNode), ("6 replicas under maxUnavailable: 1", Work::UnderBudget)] {
+        let (mut theirs, mut ours) = (Vec::new(), Vec::new());
+        for _ in 0..RUNS {
+            theirs.push(measure(work, kubectl).await);
+            ours.push(measure(work, drover).await);
+        }
+        let (theirs, ours) = (Times::of(theirs), Times::of(ours));
+        let speed_up = theirs.median / ours.median;
+        all_met &= speed_up >= LEAST_SPEED_UP;
+        println!("{name:<38}{:<26}{:<26}{speed_up:.1}x{}", theirs.text, ours.text, miss(speed_up >= LEAST_SPEED_UP));
+    }
+    if all_met { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+fn miss(is_met: bool) -> &'static str {
+    if is_met { "" } else { "  MISSED" }
+}
+
+struct Times {
+    median: f64,
+    text: String,
+}
+
+impl Times {
+    fn of(mut runs: Vec<Duration>) -> Self {
+        runs.sort();
+        let [least, median, most] = [0, runs.len() / 2, runs.len() - 1].map(|n| runs[n].as_secs_f64());
+        Self { median, text: format!("{median:.2} s ({least:.2} to {most:.2})") }
+    }
+}
+
+async fn measure(work: Work, drain: impl AsyncFnOnce(&Sandbox, &Host) -> Duration) -> Duration {
+    let sandbox = Sandbox::start().await;
+    let host = sandbox.agent().await;
+    match work {
+        Work::FullNode => {
+            let run = async |n| sandbox.run_pod(&format!("job-{n}"), &host, json!({})).await;
+            futures::stream::iter(0..110).for_each_concurrent(10, run).await;
+        }
+        Work::UnderBudget => {
+            sandbox.deploy("deployments", "web", 6, json!({})).await;
+            sandbox.budget("web", json!({"maxUnavailable": 1})).await;
+        }
+    }
+    sandbox.agent().await;
+    let took = drain(&sandbox, &host).await;
+    assert!(sandbox.pods_on(&host.name).await.is_empty(), "the drain left pods behind");
+    assert!(matches!(work, Work::FullNode) || sandbox.fewest_serving("web") == 5, "the drain broke the budget");
+    took
+}
+
+/// From the start of the process to its exit.
+async fn kubectl(sandbox: &Sandbox, host: &Host) -> Duration {
+    let home = tempfile::tempdir().unwrap();
+    let config = home.path().join("config");
+    std::fs::write(&config, sandbox.plane.pki.kubeconfig(&sandbox.plane.url)).unwrap();
+    let mut command = tokio::process::Command::new(tool("conda/bin/kubectl"));
+    command.env_clear().env("HOME", home.path()).env("KUBECONFIG", config).kill_on_drop(true);
+    command.args(["drain", &host.name, "--force", "--ignore-daemonsets"]).stdout(Stdio::null()).stderr(Stdio::null());
+    let began = Instant::now();
+    assert!(command.status().await.unwrap().success(), "kubectl drain failed");
+    began.elapsed()
+}
+
+/// From handing the batch to a process that is yet to start, to the hook's completion.
+async fn drover(sandbox: &Sandbox, host: &Host) -> Duration {
+    sandbox.queue.send(sandbox.terminate(host)).await;
+    let batch = sandbox.queue.receive().await;
+    let began = Instant::now();
+    sandbox.queue.hand_over(batch, &lifecycle(sandbox)).await;
+    let completion = sandbox.completion(host).expect("the hook is completed");
+    assert!(completion.pods_left.is_empty(), "the hook was completed early");
+    completion.at - began
+}
+
+/// Talking straight to the API server, as kubectl does.
+fn lifecycle(sandbox: &Sandbox) -> Lambda {
+    sandbox.lifecycle().set("DROVER_API_URL", &sandbox.plane.url).on_log(|_| {})
+}

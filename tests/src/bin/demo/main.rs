@@ -1,0 +1,18 @@
+//! Shows Drover at work in the sandbox, and checks each outcome.
+
+mod agent;
+mod narrator;
+
+use std::process::ExitCode;
+
+use drover_tests::Sandbox;
+
+use self::narrator::Narrator;
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    println!("Starting etcd, a Kubernetes control plane and a stand-in for AWS, all on this machine.");
+    let narrator = Narrator::default();
+    agent::chapter(&Sandbox::start().await, &narrator).await;
+    narrator.verdict()
+}

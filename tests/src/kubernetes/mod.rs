@@ -1,0 +1,9 @@
+//! The real control plane, and the stand-ins for what runs on nodes.
+
+pub(crate) mod control_plane;
+pub(crate) mod front;
+pub(crate) mod kubelet;
+mod objects;
+pub mod pki;
+
+pub use objects::{NAMESPACE, NODES, PODS, merged};

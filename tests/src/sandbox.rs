@@ -1,0 +1,147 @@
+//! One cluster and one AWS account, set up as a user's would be.
+
+use std::collections::HashSet;
+use std::ops::Deref;
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use kube::Client;
+use reqwest::Method;
+use tokio::net::TcpListener;
+use tokio::sync::watch;
+use tokio::task::JoinSet;
+
+use crate::aws::scaling::Scaling;
+use crate::aws::{Account, REGION};
+use crate::kubernetes::control_plane::{self, ControlPlane};
+use crate::kubernetes::kubelet::{self, Availability};
+use crate::wire::Wire;
+use crate::{Lambda, Queue, aws, kubernetes};
+
+pub const CLUSTER: &str = "prod";
+pub const AGENTS: &str = "prod-agents";
+pub const SERVERS: &str = "prod-servers";
+
+/// What the sandbox's parts share.
+pub struct World {
+    pub plane: Arc<ControlPlane>,
+    pub aws: Account,
+    pub wire: Wire,
+    /// The front of the API server, which the published kubeconfig names.
+    pub api_url: String,
+    pub(crate) aws_url: String,
+    pub(crate) admin: Client,
+    pub(crate) api_is_up: watch::Sender<bool>,
+    pub(crate) availability: Mutex<Availability>,
+    /// Nodes whose kubelet does nothing.
+    pub(crate) silent: Mutex<HashSet<String>>,
+    scaling: Mutex<Scaling>,
+    violations: Mutex<Vec<String>>,
+    tasks: Mutex<JoinSet<()>>,
+}
+
+/// Dropping it stops its parts, and fails the test if any of them saw something that must never happen.
+pub struct Sandbox {
+    world: Arc<World>,
+    pub queue: Queue,
+    pub dead_letters: Queue,
+}
+
+impl Sandbox {
+    pub async fn start() -> Self {
+        let (plane, aws) = tokio::join!(ControlPlane::take(), Account::open());
+        let bind = async || TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let (aws_listener, api_listener) = (bind().await, bind().await);
+        let world = Arc::new(World {
+            admin: control_plane::client(&plane.pki.kubeconfig(&plane.url)).await,
+            api_url: format!("https://{}", api_listener.local_addr().unwrap()),
+            aws_url: format!("http://{}", aws_listener.local_addr().unwrap()),
+            api_is_up: watch::Sender::new(true),
+            plane,
+            aws,
+            wire: Wire::default(),
+            availability: Mutex::default(),
+            silent: Mutex::default(),
+            scaling: Mutex::default(),
+            violations: Mutex::default(),
+            tasks: Mutex::default(),
+        });
+        tokio::join!(world.empty_cluster(), world.fill_account());
+        world.spawn(aws::front::serve(world.clone(), aws_listener));
+        world.spawn(kubernetes::front::serve(world.clone(), api_listener));
+        world.spawn(kubelet::run(world.clone()));
+        let queue = Queue::create(world.clone(), "lifecycle").await;
+        Self { queue, dead_letters: Queue::create(world.clone(), "dead-letters").await, world }
+    }
+
+    /// `drover-lifecycle`, set up as the template would.
+    pub fn lifecycle(&self) -> Lambda {
+        Lambda::new(self.world.clone(), "lifecycle")
+            .set("DROVER_CLUSTER", CLUSTER)
+            .set("DROVER_KUBECONFIG", &format!("s3://{}/rke2.yaml", self.bucket()))
+            .set("DROVER_QUEUE_URL", &self.queue.url)
+            .set("DROVER_DEAD_LETTER_URL", &self.dead_letters.url)
+    }
+}
+
+impl Deref for Sandbox {
+    type Target = Arc<World>;
+
+    fn deref(&self) -> &Arc<World> {
+        &self.world
+    }
+}
+
+impl Drop for Sandbox {
+    fn drop(&mut self) {
+        let mut tasks = std::mem::take(&mut *self.tasks.lock().unwrap());
+        while let Some(ended) = tasks.try_join_next() {
+            ended.unwrap_or_else(|error| self.violate(format!("a part of the sandbox failed: {error}")));
+        }
+        drop(tasks);
+        let violations = self.violations.lock().unwrap().join("\n");
+        if std::thread::panicking() {
+            eprintln!("{violations}");
+        } else {
+            assert!(violations.is_empty(), "{violations}");
+            self.plane.clone().give_back();
+        }
+    }
+}
+
+impl World {
+    async fn fill_account(&self) {
+        let location = format!(
+            "<CreateBucketConfiguration><LocationConstraint>{REGION}</LocationConstraint></CreateBucketConfiguration>"
+        );
+        self.aws.s3(Method::PUT, &format!("/{}", self.bucket()), location).await;
+        self.publish_kubeconfig(self.plane.pki.kubeconfig(&self.api_url)).await;
+        self.add_group(AGENTS, CLUSTER, "agent").await;
+    }
+
+    pub fn bucket(&self) -> String {
+        format!("{CLUSTER}-rke2-{}", self.aws.id)
+    }
+
+    /// Writes `rke2.yaml`.
+    pub async fn publish_kubeconfig(&self, text: String) {
+        self.aws.s3(Method::PUT, &format!("/{}/rke2.yaml", self.bucket()), text).await;
+    }
+
+    /// Cuts every connection to the API server and refuses new ones, or stops doing so.
+    pub fn set_api_up(&self, is_up: bool) {
+        self.api_is_up.send_replace(is_up);
+    }
+
+    pub fn scaling(&self) -> MutexGuard<'_, Scaling> {
+        self.scaling.lock().unwrap()
+    }
+
+    /// Runs `task` until it ends or the sandbox does.
+    pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
+        self.tasks.lock().unwrap().spawn(task);
+    }
+
+    pub(crate) fn violate(&self, what: String) {
+        self.violations.lock().unwrap().push(what);
+    }
+}
