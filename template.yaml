@@ -1,0 +1,253 @@
+AWSTemplateFormatVersion: "2010-09-09"
+Transform: AWS::Serverless-2016-10-31
+Description: Drover looks after one RKE2 cluster on EC2 Auto Scaling groups.
+
+Parameters:
+  Cluster:
+    Type: String
+    Description: The <name> of the tag kubernetes.io/cluster/<name> on the cluster's groups.
+    AllowedPattern: "[A-Za-z0-9._-]+"
+  IgnoreFindings:
+    Type: String
+    Description: Accepted risks, as code or code:subject. They are reported as info.
+    Default: ""
+  ApiUrl:
+    Type: String
+    Description: The API server's address, if the kubeconfig's own will not do.
+    Default: ""
+  VpcId:
+    Type: AWS::EC2::VPC::Id
+    Description: The cluster's VPC.
+  SubnetIds:
+    Type: List<AWS::EC2::Subnet::Id>
+    Description: Private subnets from which the API server and AWS's endpoints can be reached.
+  Architecture:
+    Type: String
+    AllowedValues: [x86_64, arm64]
+    Default: x86_64
+  LogRetentionDays:
+    Type: Number
+    AllowedValues: [7, 14, 30, 90, 180, 365]
+    Default: 30
+
+  LifecycleMode:
+    Type: String
+    Description: off leaves the function out, observe only reports what it would do, act does it.
+    AllowedValues: ["off", observe, act]
+    Default: observe
+  Kubeconfig:
+    Type: String
+    Description: Where lifecycle's kubeconfig is, such as s3://prod-x7k-rke2/rke2.yaml.
+    AllowedPattern: "s3://[^/]+/.*[^/]"
+  DrainTimeout:
+    Type: String
+    Description: How long a drain may take, counted from the cordon.
+    Default: 15m
+  OnDrainTimeout:
+    Type: String
+    Description: Whether to delete the pods that are left and go on, or to hold the instance.
+    AllowedValues: [delete, hold]
+    Default: delete
+
+Conditions:
+  HasLifecycle: !Not [!Equals [!Ref LifecycleMode, "off"]]
+  LifecycleActs: !Equals [!Ref LifecycleMode, act]
+
+Globals:
+  Function:
+    Runtime: provided.al2023
+    Handler: bootstrap
+    # The root, so that every function is built with one set of features and the SDK is compiled once.
+    CodeUri: .
+    Architectures: [!Ref Architecture]
+    # CPU comes with memory, and at 128 MB a cold start takes twice as long.
+    MemorySize: 256
+    Environment:
+      Variables:
+        DROVER_CLUSTER: !Ref Cluster
+        DROVER_IGNORE_FINDINGS: !Ref IgnoreFindings
+
+Resources:
+  # Of their own: the cluster's group would open etcd and the kubelets to the functions.
+  FunctionSecurityGroup:
+    Type: AWS::EC2::SecurityGroup
+    Condition: HasLifecycle
+    Properties:
+      GroupDescription: Drover functions, which call the API server and AWS
+      VpcId: !Ref VpcId
+      SecurityGroupEgress:
+        - {Description: AWS endpoints, IpProtocol: tcp, FromPort: 443, ToPort: 443, CidrIp: 0.0.0.0/0}
+        - {Description: The API server, IpProtocol: tcp, FromPort: 6443, ToPort: 6443, CidrIp: 0.0.0.0/0}
+
+  LifecycleFunction:
+    Type: AWS::Serverless::Function
+    Condition: HasLifecycle
+    Metadata:
+      BuildMethod: rust-cargolambda
+      BuildProperties:
+        Binary: drover-lifecycle
+    Properties:
+      Description: Drains nodes, moves load balancer targets and guards etcd
+      Role: !GetAtt LifecycleRole.Arn
+      # A batch takes ten seconds; only a direct invocation uses the rest.
+      Timeout: 55
+      LoggingConfig:
+        LogFormat: JSON
+        ApplicationLogLevel: INFO
+        LogGroup: !Ref LifecycleLogs
+      VpcConfig:
+        SubnetIds: !Ref SubnetIds
+        SecurityGroupIds: [!Ref FunctionSecurityGroup]
+      Environment:
+        Variables:
+          DROVER_DRY_RUN: !If [LifecycleActs, "false", "true"]
+          DROVER_KUBECONFIG: !Ref Kubeconfig
+          DROVER_API_URL: !Ref ApiUrl
+          DROVER_DRAIN_TIMEOUT: !Ref DrainTimeout
+          DROVER_ON_DRAIN_TIMEOUT: !Ref OnDrainTimeout
+          DROVER_QUEUE_URL: !Ref LifecycleQueue
+          DROVER_DEAD_LETTER_URL: !Ref LifecycleDeadLetters
+      Events:
+        Queue:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt LifecycleQueue.Arn
+            BatchSize: 10
+            # Without this, a message that is handed back would be deleted.
+            FunctionResponseTypes: [ReportBatchItemFailures]
+
+  LifecycleLogs:
+    Type: AWS::Logs::LogGroup
+    Condition: HasLifecycle
+    DeletionPolicy: Delete
+    UpdateReplacePolicy: Delete
+    Properties:
+      RetentionInDays: !Ref LogRetentionDays
+
+  LifecycleQueue:
+    Type: AWS::SQS::Queue
+    Condition: HasLifecycle
+    DeletionPolicy: Delete
+    UpdateReplacePolicy: Delete
+    Properties:
+      SqsManagedSseEnabled: true
+      # How long a drain stands still after a crash: no less than the function's timeout, well below a hook's.
+      VisibilityTimeout: 60
+      RedrivePolicy:
+        deadLetterTargetArn: !GetAtt LifecycleDeadLetters.Arn
+        # Each ten-second slice of a drain is one receive.
+        maxReceiveCount: 1000
+
+  LifecycleDeadLetters:
+    Type: AWS::SQS::Queue
+    Condition: HasLifecycle
+    DeletionPolicy: Delete
+    UpdateReplacePolicy: Delete
+    Properties:
+      SqsManagedSseEnabled: true
+      MessageRetentionPeriod: 1209600
+
+  LifecycleQueuePolicy:
+    Type: AWS::SQS::QueuePolicy
+    Condition: HasLifecycle
+    Properties:
+      Queues: [!Ref LifecycleQueue]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal: {Service: events.amazonaws.com}
+            Action: sqs:SendMessage
+            Resource: !GetAtt LifecycleQueue.Arn
+            Condition:
+              ArnEquals:
+                aws:SourceArn:
+                  - !GetAtt HookRule.Arn
+
+  HookRule:
+    Type: AWS::Events::Rule
+    Condition: HasLifecycle
+    Properties:
+      Description: Lifecycle actions of Drover's hooks
+      EventPattern:
+        source: [aws.autoscaling]
+        detail-type:
+          - EC2 Instance-terminate Lifecycle Action
+        detail:
+          LifecycleHookName: [{prefix: drover-}]
+      Targets: [{Id: queue, Arn: !GetAtt LifecycleQueue.Arn}]
+
+  LifecycleRole:
+    Type: AWS::IAM::Role
+    Condition: HasLifecycle
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: sts:AssumeRole}
+      ManagedPolicyArns:
+        - !Sub arn:${AWS::Partition}:iam::aws:policy/service-role/AWSLambdaVPCAccessExecutionRole
+      Policies:
+        - PolicyName: lifecycle
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Sid: Observe
+                Effect: Allow
+                Action:
+                  - autoscaling:DescribeAutoScalingGroups
+                  - autoscaling:DescribeWarmPool
+                  - ec2:DescribeInstances
+                Resource: "*"
+              - Sid: ReadTheKubeconfig
+                Effect: Allow
+                Action: s3:GetObject
+                Resource: !Sub
+                  - arn:${AWS::Partition}:s3:::${Path}
+                  - Path: !Select [1, !Split ["s3://", !Ref Kubeconfig]]
+              # Without it S3 answers "denied" for a key that is only not there yet.
+              - Sid: TellMissingFromDenied
+                Effect: Allow
+                Action: s3:ListBucket
+                Resource: !Sub
+                  - arn:${AWS::Partition}:s3:::${Bucket}
+                  - Bucket: !Select [2, !Split ["/", !Ref Kubeconfig]]
+              - Sid: WorkTheQueue
+                Effect: Allow
+                Action: [sqs:ChangeMessageVisibility, sqs:DeleteMessage, sqs:GetQueueAttributes, sqs:ReceiveMessage]
+                Resource: !GetAtt LifecycleQueue.Arn
+              - Sid: SetAsideWhatIsUnreadable
+                Effect: Allow
+                Action: sqs:SendMessage
+                Resource: !GetAtt LifecycleDeadLetters.Arn
+        - PolicyName: act-on-the-clusters-groups
+          # As JSON text, since a condition's key can hold a parameter in no other way.
+          PolicyDocument: !Sub |
+            {
+              "Version": "2012-10-17",
+              "Statement": [{
+                "Effect": "Allow",
+                "Action": [
+                  "autoscaling:CompleteLifecycleAction",
+                  "autoscaling:RecordLifecycleActionHeartbeat"
+                ],
+                "Resource": "arn:${AWS::Partition}:autoscaling:${AWS::Region}:${AWS::AccountId}:autoScalingGroup:*",
+                "Condition": {"Null": {"autoscaling:ResourceTag/kubernetes.io/cluster/${Cluster}": "false"}}
+              }]
+            }
+
+Outputs:
+  LifecycleFunction:
+    Condition: HasLifecycle
+    Description: The name to invoke
+    Value: !Ref LifecycleFunction
+  LifecycleQueueUrl:
+    Condition: HasLifecycle
+    Value: !Ref LifecycleQueue
+  LifecycleDeadLetterUrl:
+    Condition: HasLifecycle
+    Value: !Ref LifecycleDeadLetters
+  SecurityGroupId:
+    Condition: HasLifecycle
+    Description: Admit this group to the control plane's load balancer on 6443
+    Value: !Ref FunctionSecurityGroup
