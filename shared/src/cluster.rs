@@ -18,6 +18,8 @@ use crate::{Error, Result};
 pub const CALL_TIMEOUT: Duration = Duration::from_secs(8);
 /// A load balancer may still send connections to a dead server; the next attempt gets another.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
+/// How long a client that may well still work is kept waiting by the look for a newer one.
+const RECHECK_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
 pub struct Cluster(Arc<Shared>);
@@ -59,7 +61,10 @@ impl Cluster {
         if let Some((client, _)) = connected.as_ref().filter(|_| !in_doubt) {
             return Ok(client.clone());
         }
-        match (self.connect(connected.as_ref()).await, connected.as_ref()) {
+        let patience = if connected.is_some() { RECHECK_TIMEOUT } else { Duration::MAX };
+        let newest = tokio::time::timeout(patience, self.connect(connected.as_ref())).await;
+        let newest = newest.unwrap_or_else(|error| Err(Error::unanswered(format!("read {}", self.0.location), &error)));
+        match (newest, connected.as_ref()) {
             (Ok(new), _) => Ok(connected.insert(new).0.clone()),
             (Err(error), Some((client, _))) => {
                 tracing::warn!(%error, "keeping the credential that is in use");
@@ -142,7 +147,9 @@ fn failure(operation: impl Into<String>, error: &kube::Error) -> Error {
     let causes = status.details.iter().flat_map(|details| &details.causes).map(|cause| cause.message.as_str());
     let said: Vec<_> = std::iter::once(status.message.as_str()).chain(causes).collect();
     let cause = format!("{} (HTTP {})", said.join(" ").trim(), status.code);
-    Error::Call { operation: operation.into(), code: Some(status.reason.clone()), cause }
+    // An API server that is shedding load answers in plain text, with no reason.
+    let code = if status.code == 429 { "TooManyRequests" } else { &status.reason };
+    Error::Call { operation: operation.into(), code: Some(code.into()), cause }
 }
 
 /// Whether the server's certificate was trusted but does not carry the name that was dialled.

@@ -19,7 +19,7 @@ pub trait Function: Sized {
     const NAME: &'static str;
 
     /// Reads the function's own settings, once per process.
-    fn new(env: &Env, aws: Aws) -> Result<Self>;
+    fn new(cluster: ClusterName, env: &Env, aws: Aws) -> Result<Self>;
 
     /// Handles one event. An error means that the job could not be done at all; anything less is a finding.
     fn handle(&self, event: Value, invocation: &Invocation, report: &mut Report)
@@ -29,7 +29,6 @@ pub trait Function: Sized {
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Invocation {
-    pub cluster: ClusterName,
     /// When to stop working, a little before Lambda's deadline.
     pub stop_at: Timestamp,
 }
@@ -71,17 +70,18 @@ struct Started<F> {
 
 impl<F: Function> Started<F> {
     async fn new(env: &Env) -> Result<Self> {
+        let cluster: ClusterName = env.required("DROVER_CLUSTER")?;
         Ok(Self {
-            cluster: env.required("DROVER_CLUSTER")?,
             dry_run: env.or("DROVER_DRY_RUN", false)?,
             accepted: env.or("DROVER_IGNORE_FINDINGS", Vec::new())?,
-            function: F::new(env, Aws::load().await)?,
+            function: F::new(cluster.clone(), env, Aws::load().await)?,
+            cluster,
         })
     }
 
     async fn invoke(&self, LambdaEvent { payload, context }: LambdaEvent<Value>) -> Result<Value> {
         let stop_at = time::stop_time(context.deadline, Timestamp::now());
-        let invocation = Invocation { cluster: self.cluster.clone(), stop_at };
+        let invocation = Invocation { stop_at };
         let mut report = Report::new(F::NAME, self.cluster.to_string(), self.dry_run, self.accepted.clone());
         let reply = self.function.handle(payload, &invocation, &mut report).await;
         report.finished &= reply.is_ok();

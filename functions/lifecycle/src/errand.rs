@@ -25,15 +25,58 @@ impl Errand {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Purpose {
+    Launch(Hook),
     Terminate(Hook),
+    Spot {
+        sent_at: Option<Timestamp>,
+    },
+    Rebalance {
+        sent_at: Option<Timestamp>,
+    },
+    Maintenance,
+    /// EC2 says that the instance is terminated.
+    StateChange,
+    /// The sweep has found a Node whose instance is gone.
+    Bury,
     Drain,
     Uncordon,
+    Release,
 }
 
 impl Purpose {
     /// Whether someone asked for this, and is waiting for the answer.
     pub fn is_manual(&self) -> bool {
-        matches!(self, Self::Drain | Self::Uncordon)
+        matches!(self, Self::Drain | Self::Uncordon | Self::Release)
+    }
+
+    pub fn is_hook(&self) -> bool {
+        matches!(self, Self::Launch(_) | Self::Terminate(_))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Transition {
+    Launch,
+    Terminate,
+}
+
+impl Transition {
+    pub fn named(name: &str) -> Option<Self> {
+        [Self::Launch, Self::Terminate].into_iter().find(|transition| transition.name() == name)
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Launch => "autoscaling:EC2_INSTANCE_LAUNCHING",
+            Self::Terminate => "autoscaling:EC2_INSTANCE_TERMINATING",
+        }
+    }
+
+    pub fn purpose(self, hook: Hook) -> Purpose {
+        match self {
+            Self::Launch => Purpose::Launch(hook),
+            Self::Terminate => Purpose::Terminate(hook),
+        }
     }
 }
 

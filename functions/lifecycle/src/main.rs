@@ -1,6 +1,7 @@
 //! Drains nodes, moves load balancer targets and guards etcd as Auto Scaling replaces instances.
 
 mod apply;
+mod check;
 mod errand;
 mod event;
 mod handler;
@@ -8,6 +9,7 @@ mod observe;
 mod plan;
 mod queue;
 mod settings;
+mod sweep;
 mod work;
 
 fn main() -> std::process::ExitCode {

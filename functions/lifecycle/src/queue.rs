@@ -8,26 +8,29 @@ use std::time::Duration;
 use aws_lambda_events::sqs::{SqsBatchResponse, SqsMessage};
 use drover::aws::During;
 use drover::time::{self, Shift, Timestamp};
-use drover::{Change, Error, Finding, Invocation, Reply, Report, Result, Severity, quoted};
+use drover::{Change, Error, Finding, Reply, Report, Result, Severity, quoted};
 use futures::future::{join, join_all};
 use serde_json::json;
 
+use crate::event;
 use crate::handler::Lifecycle;
 use crate::plan::Wait;
-use crate::{event, work};
+use crate::work::Crew;
 
 /// Short, so that the visibility timeout can be, and a crash delays no drain for long.
 const SLICE: Duration = Duration::from_secs(10);
 /// Without a shortened visibility the message only comes back later, which is not worth missing the reply for.
 const HAND_BACK_TIMEOUT: Duration = Duration::from_millis(1500);
+/// The template's queue dead-letters a message at 1,000 receives. A hold that lasts until this is left to the sweep.
+const MOST_RECEIVES: u32 = 900;
 
 pub async fn work_on(
     messages: Vec<SqsMessage>,
     function: &Lifecycle,
-    invocation: &Invocation,
+    until: Timestamp,
     report: &mut Report,
 ) -> Result<Reply> {
-    let slice_end = invocation.stop_at.min(Timestamp::now().plus(SLICE));
+    let slice_end = until.min(Timestamp::now().plus(SLICE));
     let (mut readable, mut unreadable) = (Vec::new(), Vec::new());
     for message in &messages {
         match event::notices_in_text(message.body.as_deref().unwrap_or_default()) {
@@ -38,8 +41,8 @@ pub async fn work_on(
 
     let errands = readable.iter().flat_map(|(_, errands)| errands.clone()).collect();
     let setting_aside = join_all(unreadable.iter().map(|(message, _)| dead_letter(message, function, slice_end)));
-    let (unfinished, set_aside) =
-        join(work::run(errands, slice_end, function, invocation, report), setting_aside).await;
+    let crew = Crew::new(function, slice_end, report);
+    let (unfinished, set_aside) = join(crew.run(errands), setting_aside).await;
 
     let mut reply = SqsBatchResponse::default();
     for ((message, problem), set_aside) in unreadable.iter().zip(set_aside) {
@@ -50,6 +53,9 @@ pub async fn work_on(
     let mut handing_back = Vec::new();
     // A dry run never gets further than it did, so its messages are done with.
     for (message, errands) in readable.iter().filter(|_| !report.is_dry_run()) {
+        if receives(message) >= MOST_RECEIVES && errands.iter().all(|errand| errand.purpose.is_hook()) {
+            continue;
+        }
         let waits = unfinished.iter().filter(|(left, _)| errands.iter().any(|errand| errand.is_same_work(left)));
         if let Some(pause) = waits.map(|(_, wait)| wait).map(Wait::pause).min() {
             reply.add_failure(id(message));
@@ -57,13 +63,17 @@ pub async fn work_on(
         }
     }
     for error in join_all(handing_back).await.into_iter().filter_map(Result::err) {
-        report.find(Finding::new(Severity::Warning, "call-failed", "queue", error));
+        report.find(Finding::new(Severity::Error, "call-failed", "queue", error));
     }
     Ok(Reply::Other(json!(reply)))
 }
 
 fn id(message: &SqsMessage) -> &str {
     message.message_id.as_deref().unwrap_or_default()
+}
+
+fn receives(message: &SqsMessage) -> u32 {
+    message.attributes.get("ApproximateReceiveCount").and_then(|count| count.parse().ok()).unwrap_or_default()
 }
 
 fn sent_at(message: &SqsMessage) -> Timestamp {

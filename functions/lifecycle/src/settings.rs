@@ -5,12 +5,21 @@ use std::time::Duration;
 use drover::Result;
 use drover::settings::{Env, Keyword, Setting};
 
+use crate::plan::Verdict;
+
 const FIFTEEN_MINUTES: Duration = Duration::from_secs(15 * 60);
 
 #[derive(Clone, Debug)]
 pub struct Settings {
     pub drain_timeout: Duration,
     pub on_drain_timeout: OnDrainTimeout,
+    pub launch_timeout: Duration,
+    pub on_launch_timeout: Verdict,
+    pub on_rebalance: OnRebalance,
+    pub on_maintenance: OnMaintenance,
+    pub manages_hooks: bool,
+    /// Every invocation is a dry run, not just one that asks to be.
+    pub only_observes: bool,
     pub queue: Option<QueueUrl>,
     pub dead_letters: Option<QueueUrl>,
 }
@@ -20,6 +29,12 @@ impl Settings {
         Ok(Self {
             drain_timeout: env.or("DROVER_DRAIN_TIMEOUT", FIFTEEN_MINUTES)?,
             on_drain_timeout: env.or("DROVER_ON_DRAIN_TIMEOUT", OnDrainTimeout::Delete)?,
+            launch_timeout: env.or("DROVER_LAUNCH_TIMEOUT", FIFTEEN_MINUTES)?,
+            on_launch_timeout: env.or("DROVER_ON_LAUNCH_TIMEOUT", Verdict::Continue)?,
+            on_rebalance: env.or("DROVER_ON_REBALANCE", OnRebalance::Ignore)?,
+            on_maintenance: env.or("DROVER_ON_MAINTENANCE", OnMaintenance::Replace)?,
+            manages_hooks: env.or("DROVER_MANAGE_HOOKS", true)?,
+            only_observes: env.or("DROVER_DRY_RUN", false)?,
             queue: env.optional("DROVER_QUEUE_URL")?,
             dead_letters: env.optional("DROVER_DEAD_LETTER_URL")?,
         })
@@ -34,6 +49,32 @@ pub enum OnDrainTimeout {
 
 impl Keyword for OnDrainTimeout {
     const WORDS: &[(&str, Self)] = &[("delete", Self::Delete), ("hold", Self::Hold)];
+}
+
+impl Keyword for Verdict {
+    const WORDS: &[(&str, Self)] = &[("continue", Self::Continue), ("abandon", Self::Abandon)];
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OnRebalance {
+    Ignore,
+    Cordon,
+    Drain,
+}
+
+impl Keyword for OnRebalance {
+    const WORDS: &[(&str, Self)] = &[("ignore", Self::Ignore), ("cordon", Self::Cordon), ("drain", Self::Drain)];
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OnMaintenance {
+    Replace,
+    Cordon,
+    Ignore,
+}
+
+impl Keyword for OnMaintenance {
+    const WORDS: &[(&str, Self)] = &[("replace", Self::Replace), ("cordon", Self::Cordon), ("ignore", Self::Ignore)];
 }
 
 #[derive(Clone, Debug)]

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use drover::time::{self, Shift, Timestamp};
-use drover::{Finding, Invocation, Report};
+use drover::{Error, Finding, Report, Result};
 use futures::future::{LocalBoxFuture, join_all};
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
@@ -21,78 +21,104 @@ use crate::observe::{Lookout, Observation};
 use crate::plan::{self, Action, Outcome, Step, Wait, rehearsal};
 
 /// Calls under way for one errand. Each holds a connection, and more would only queue in the API server.
-const MOST_CALLS: usize = 16;
+pub const MOST_CALLS: usize = 16;
 /// When an errand stops, how long its calls get to land, so that they are in the report.
 const LANDING: Duration = Duration::from_millis(700);
 /// How long someone who is waiting for the answer is kept waiting by a service that cannot be read.
 const BLIND_PATIENCE: Duration = Duration::from_secs(3);
 
-/// Sees to all the errands at once, and returns those that are unfinished at `until`.
-pub async fn run(
-    mut errands: Vec<Errand>,
-    until: Timestamp,
-    function: &Lifecycle,
-    invocation: &Invocation,
-    report: &mut Report,
-) -> Vec<(Errand, Wait)> {
-    errands.sort_by_key(|errand| errand.heard_at);
-    let is_first = |(n, errand): &(usize, &Errand)| !errands.iter().take(*n).any(|other| other.is_same_work(errand));
-    let errands: Vec<_> = errands.iter().enumerate().filter(is_first).map(|(_, errand)| errand).collect();
-    if errands.is_empty() {
-        return Vec::new();
+/// What an invocation's errands work within.
+pub struct Crew<'a> {
+    pub function: &'a Lifecycle,
+    pub until: Timestamp,
+    pub mode: Mode,
+    pub report: RefCell<&'a mut Report>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    Act,
+    /// A dry run: pretend each write, and go on to the first real obstacle.
+    Rehearse,
+    /// Only read, and stop at the first thing that is not done.
+    Inspect,
+}
+
+impl<'a> Crew<'a> {
+    pub fn new(function: &'a Lifecycle, until: Timestamp, report: &'a mut Report) -> Self {
+        let mode = if report.is_dry_run() { Mode::Rehearse } else { Mode::Act };
+        Self { function, until, mode, report: RefCell::new(report) }
     }
-    let lookout = Lookout::new(function, &invocation.cluster, errands.iter().map(|it| it.instance.clone()).collect());
-    let report = RefCell::new(report);
-    let ends = errands.iter().map(|errand| Worker::new(errand, function, &lookout, &report).work(until));
-    let ends = join_all(ends).await;
-    errands.into_iter().zip(ends).filter_map(|(errand, wait)| Some((errand.clone(), wait?))).collect()
+
+    /// Sees to all the errands at once, and returns those that are unfinished when time is up.
+    pub async fn run(&self, mut errands: Vec<Errand>) -> Vec<(Errand, Wait)> {
+        errands.sort_by_key(|errand| errand.heard_at);
+        let is_first =
+            |(n, errand): &(usize, &Errand)| !errands.iter().take(*n).any(|other| other.is_same_work(errand));
+        let errands: Vec<_> = errands.iter().enumerate().filter(is_first).map(|(_, errand)| errand).collect();
+        if errands.is_empty() {
+            return Vec::new();
+        }
+        let lookout = Lookout::new(self.function, errands.iter().map(|errand| errand.instance.clone()).collect());
+        let ends = join_all(errands.iter().map(|errand| Worker::new(errand, self, &lookout).work())).await;
+        errands.into_iter().zip(ends).filter_map(|(errand, wait)| Some((errand.clone(), wait?))).collect()
+    }
+}
+
+/// A read without which there is no job to do.
+pub async fn read_by<T>(until: Timestamp, read: impl Future<Output = Result<T>>) -> Result<T> {
+    let late = || Error::Call {
+        operation: "finish reading".into(),
+        code: None,
+        cause: "the invocation ran out of time".into(),
+    };
+    time::before(until, read).await.ok_or_else(late)?
 }
 
 /// One errand in progress.
 struct Worker<'a, 'r> {
     errand: &'a Errand,
-    function: &'a Lifecycle,
+    crew: &'a Crew<'r>,
     lookout: &'a Lookout<'a>,
-    report: &'a RefCell<&'r mut Report>,
-    dry_run: bool,
     seen: Observation,
     node: Option<Arc<Node>>,
     /// Actions under way, and announcements, which end with nothing to learn.
     calls: FuturesUnordered<LocalBoxFuture<'a, Option<(Action, Outcome)>>>,
     /// What a dry run has pretended to do.
     rehearsed: Vec<Action>,
-    announced: HashSet<String>,
+    announced: HashSet<(String, String)>,
     found: HashSet<(&'static str, String)>,
 }
 
 impl<'a, 'r> Worker<'a, 'r> {
-    fn new(
-        errand: &'a Errand,
-        function: &'a Lifecycle,
-        lookout: &'a Lookout<'a>,
-        report: &'a RefCell<&'r mut Report>,
-    ) -> Self {
-        let (seen, node, calls, rehearsed, announced, found) = Default::default();
-        let dry_run = report.borrow().is_dry_run();
-        Self { errand, function, lookout, report, dry_run, seen, node, calls, rehearsed, announced, found }
+    fn new(errand: &'a Errand, crew: &'a Crew<'r>, lookout: &'a Lookout<'a>) -> Self {
+        let (node, calls, rehearsed, announced, found) = Default::default();
+        let seen = Observation { began_at: Timestamp::now(), ..Observation::default() };
+        Self { errand, crew, lookout, seen, node, calls, rehearsed, announced, found }
     }
 
-    async fn work(mut self, until: Timestamp) -> Option<Wait> {
-        let mut view = self.lookout.view();
-        let (began_at, mut told) = (Timestamp::now(), String::new());
+    async fn work(mut self) -> Option<Wait> {
+        let (mut view, until) = (self.lookout.view(), self.crew.until);
+        let (mut waiting, mut waiting_since, mut told) = (None, self.seen.began_at, String::new());
         let last = loop {
             view.update(&mut self.seen);
             self.rehearsed.iter().for_each(|action| rehearsal::assume(action, &mut self.seen));
             let now = Timestamp::now();
-            let mut step = plan::step(self.errand, &self.seen, &self.function.settings, now);
-            view.follow(&step.watch);
+            let mut step = plan::step(self.errand, &self.seen, &self.crew.function.settings, now);
+            view.follow(&step.watch, &self.seen);
+            if step.waiting != waiting {
+                (waiting, waiting_since) = (step.waiting.clone(), now);
+            }
+            if self.crew.mode == Mode::Inspect {
+                step.actions.retain(|action| matches!(action, Action::Look(_) | Action::Heartbeat(..)));
+            }
             self.node = step.node.clone().or(self.node.take());
             step.findings.drain(..).for_each(|finding| self.find(finding));
 
             let Some(wait) = step.waiting.as_ref().filter(|_| now < until) else { break step };
             self.tell(wait, &mut told);
             let is_idle = step.actions.is_empty() && self.calls.is_empty();
-            if self.has_no_more_patience(wait, is_idle, began_at.time_to(now)) {
+            if self.has_no_more_patience(wait, is_idle, self.seen.began_at.time_to(now)) {
                 break step;
             }
             let room = MOST_CALLS.saturating_sub(self.calls.len());
@@ -104,21 +130,26 @@ impl<'a, 'r> Worker<'a, 'r> {
                 Some(end) = self.calls.next() => self.take_in(end),
             }
         };
-        self.conclude(last).await
+        self.conclude(last, waiting_since.time_to(Timestamp::now())).await
     }
 
     fn has_no_more_patience(&self, wait: &Wait, is_idle: bool, elapsed: Duration) -> bool {
-        match wait {
-            Wait::Blind(..) => (self.dry_run || self.errand.purpose.is_manual()) && elapsed >= BLIND_PATIENCE,
-            // What a dry run only pretends to do will never end the wait.
-            wait => self.dry_run && is_idle && !wait.is_momentary(),
+        match (self.crew.mode, wait) {
+            (Mode::Act, _) => {
+                matches!(wait, Wait::Blind(..)) && self.errand.purpose.is_manual() && elapsed >= BLIND_PATIENCE
+            }
+            (_, Wait::Blind(..)) => elapsed >= BLIND_PATIENCE,
+            (Mode::Inspect, Wait::Call(_)) => is_idle,
+            // What is only pretended will never end the wait.
+            (_, wait) => is_idle && !wait.is_momentary(),
         }
     }
 
     fn start(&mut self, action: Action, now: Timestamp) {
         self.seen.attempts.begin(action.clone(), now);
-        let function = self.function;
-        let pretence = (self.dry_run && !action.is_read()).then(|| rehearsal::outcome(&action, &self.seen));
+        let function = self.crew.function;
+        let pretence = (self.crew.mode != Mode::Act && !matches!(action, Action::Look(_)))
+            .then(|| rehearsal::outcome(&action, &self.seen));
         let call = async move {
             let outcome = match pretence {
                 Some(outcome) => outcome,
@@ -142,28 +173,32 @@ impl<'a, 'r> Worker<'a, 'r> {
 
     fn record(&mut self, action: &Action, now: Timestamp) {
         if let Some(change) = action.change() {
-            self.report.borrow_mut().change(change);
+            self.crew.report.borrow_mut().change(change);
         }
-        if self.dry_run {
+        if self.crew.mode != Mode::Act {
             self.rehearsed.push(action.clone());
-        } else if matches!(action, Action::Continue(..)) {
-            self.lookout.refresh_groups();
+        } else if action.changes_aws() {
+            self.lookout.refresh();
         }
-        self.announce(|node| Announcement::of_action(action, node, now));
+        // An action on another Node, such as a dead member's, is told there.
+        let about = if let Action::Node(node, _) = action { Some(node.clone()) } else { self.node.clone() };
+        self.announce(about, |node| Announcement::of_action(action, node, now));
     }
 
     /// Keeps the first of its kind, which names the cause; later steps see only its consequences.
     fn find(&mut self, finding: Finding) {
         if self.found.insert((finding.code, finding.subject.clone())) {
-            self.announce(|node| Some(Announcement::of_finding(&finding, node)));
-            self.report.borrow_mut().find(finding);
+            self.announce(self.node.clone(), |node| Some(Announcement::of_finding(&finding, node)));
+            self.crew.report.borrow_mut().find(finding);
         }
     }
 
-    fn announce(&mut self, announcement: impl FnOnce(&Node) -> Option<Announcement>) {
-        let Some(node) = self.node.clone().filter(|_| !self.dry_run) else { return };
-        if let Some(announcement) = announcement(&node).filter(|it| self.announced.insert(it.reason.clone())) {
-            let cluster = &self.function.cluster;
+    fn announce(&mut self, node: Option<Arc<Node>>, announcement: impl FnOnce(&Node) -> Option<Announcement>) {
+        let Some(node) = node.filter(|_| self.crew.mode == Mode::Act) else { return };
+        if let Some(announcement) =
+            announcement(&node).filter(|it| self.announced.insert((node.uid.clone(), it.reason.clone())))
+        {
+            let cluster = &self.crew.function.cluster;
             self.calls.push(async move { announcement.post(cluster, &node).map(|()| None).await }.boxed_local());
         }
     }
@@ -176,10 +211,13 @@ impl<'a, 'r> Worker<'a, 'r> {
         }
     }
 
-    async fn conclude(mut self, step: Step) -> Option<Wait> {
+    async fn conclude(mut self, step: Step, lasted: Duration) -> Option<Wait> {
         let instance = &self.errand.instance;
         let subject = self.node.as_ref().map_or(instance.to_string(), |node| node.name.clone());
-        let obstacle = step.waiting.as_ref().and_then(|wait| wait.finding(&subject));
+        let obstacle = step
+            .waiting
+            .as_ref()
+            .and_then(|wait| wait.finding(&subject, if step.failures.is_empty() { lasted } else { Duration::ZERO }));
         obstacle.into_iter().chain(step.failures).for_each(|finding| self.find(finding));
 
         let landed_by = Timestamp::now().plus(LANDING);
@@ -187,7 +225,7 @@ impl<'a, 'r> Worker<'a, 'r> {
             self.take_in(end);
         }
 
-        let mut report = self.report.borrow_mut();
+        let mut report = self.crew.report.borrow_mut();
         if let Some(why) = step.ignored {
             report.detail("ignored", [json!({"subject": instance, "why": why})]);
         }
@@ -199,7 +237,9 @@ impl<'a, 'r> Worker<'a, 'r> {
                 "waiting",
                 [json!({"instance": instance, "node": node, "on": wait.to_string(), "since": since})],
             );
-            report.unfinished();
+            if self.crew.mode != Mode::Inspect {
+                report.unfinished();
+            }
         }
         step.waiting
     }

@@ -25,11 +25,18 @@ pub enum Event {
 #[derive(Debug, PartialEq, Eq)]
 pub enum Request {
     Errand(InstanceId, Purpose),
+    Status,
+    Check,
+    Uninstall,
 }
 
 const OFFERS: &[Offer<Request>] = &[
     Offer { name: "drain", keys: &["instance_id"], build: |keys| errand(keys, Purpose::Drain) },
     Offer { name: "uncordon", keys: &["instance_id"], build: |keys| errand(keys, Purpose::Uncordon) },
+    Offer { name: "release", keys: &["instance_id"], build: |keys| errand(keys, Purpose::Release) },
+    Offer { name: "status", keys: &[], build: |_| Ok(Request::Status) },
+    Offer { name: "check", keys: &[], build: |_| Ok(Request::Check) },
+    Offer { name: "uninstall", keys: &[], build: |_| Ok(Request::Uninstall) },
 ];
 
 fn errand(keys: &manual::Arguments, purpose: Purpose) -> Result<Request> {

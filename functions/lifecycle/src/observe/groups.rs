@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use drover::Result;
 use drover::aws::autoscaling::types::{AutoScalingGroup, Filter, Instance};
 use drover::aws::{Aws, During};
-use drover::settings::{ClusterName, Setting};
+use drover::settings::{ClusterName, Setting, items};
 
-use crate::errand::InstanceId;
+use super::targets::PoolName;
+use crate::errand::{InstanceId, Transition};
 
 #[derive(Clone, Debug, Default)]
 pub struct Groups(pub Vec<Group>);
@@ -16,8 +17,20 @@ pub struct Groups(pub Vec<Group>);
 pub struct Group {
     pub name: String,
     pub is_servers: bool,
+    pub is_paused: bool,
+    pub desired: usize,
+    /// It wants no instance, or is being deleted.
+    pub is_emptied: bool,
+    pub is_being_deleted: bool,
+    pub can_launch: bool,
+    pub has_warm_pool: bool,
+    pub pools: Vec<PoolName>,
+    /// Those that are protected from scale-in.
+    pub protected: Vec<InstanceId>,
     /// Those of its warm pool too.
     pub instances: BTreeMap<InstanceId, Phase>,
+    /// It has all the capacity that it wants in service.
+    pub is_at_capacity: bool,
 }
 
 /// Auto Scaling's lifecycle states, as far as they differ for Drover.
@@ -55,12 +68,41 @@ impl Phase {
         }
     }
 
+    /// The kinds of hook that may be holding an instance in this phase.
+    pub fn awaited(self) -> &'static [Transition] {
+        match self {
+            Self::LaunchWait => &[Transition::Launch],
+            Self::TerminateWait => &[Transition::Terminate],
+            Self::WarmWait => &[Transition::Launch, Transition::Terminate],
+            _ => &[],
+        }
+    }
+
     pub fn is_leaving(self) -> bool {
         matches!(self, Self::Terminating | Self::TerminateWait | Self::Released | Self::WarmWait | Self::Warm)
     }
 }
 
 impl Groups {
+    /// Whether every server group is being emptied. Finding none proves nothing.
+    pub fn is_teardown(&self) -> bool {
+        self.servers().next().is_some() && self.servers().all(|group| group.is_emptied)
+    }
+
+    /// Whether a server is in service, or held on its way out.
+    pub fn has_server(&self) -> bool {
+        let mut phases = self.servers().flat_map(|group| group.instances.values());
+        phases.any(|phase| matches!(phase, Phase::InService | Phase::Terminating | Phase::TerminateWait))
+    }
+
+    pub fn are_servers_paused(&self) -> bool {
+        self.servers().any(|group| group.is_paused)
+    }
+
+    pub fn servers(&self) -> impl Iterator<Item = &Group> {
+        self.0.iter().filter(|group| group.is_servers)
+    }
+
     pub fn named(&self, name: &str) -> Option<&Group> {
         self.0.iter().find(|group| group.name == name)
     }
@@ -75,17 +117,61 @@ impl Group {
         self.instances.get(instance).copied()
     }
 
+    pub fn is_emptying_agents(&self) -> bool {
+        self.is_emptied && !self.is_servers
+    }
+
+    pub fn pool_names(&self, attached_too: bool) -> Vec<PoolName> {
+        self.pools.iter().filter(|pool| attached_too || !pool.is_attached).cloned().collect()
+    }
+
     fn of(group: &AutoScalingGroup, warm: &[Instance]) -> Self {
-        let role = tag(group, "Role").unwrap_or_default();
+        let is = |key, value: &str| tag(group, key).is_some_and(|found| found.eq_ignore_ascii_case(value));
+        let desired = group.desired_capacity().and_then(|desired| desired.try_into().ok());
+        let is_being_deleted = group.status().is_some_and(|status| status.starts_with("Delete"));
+        let in_service =
+            group.instances().iter().filter(|it| it.lifecycle_state().is_some_and(|it| it.as_str() == "InService"));
+        let capacity: usize =
+            in_service.map(|it| it.weighted_capacity().and_then(|it| it.parse().ok()).unwrap_or(1)).sum();
+        let protected = group.instances().iter().filter(|instance| instance.protected_from_scale_in() == Some(true));
         let standing = |instance: &Instance| {
             Some((InstanceId::parse(instance.instance_id()?).ok()?, Phase::of(instance.lifecycle_state()?.as_str())))
         };
         Self {
             name: group.auto_scaling_group_name().unwrap_or_default().into(),
-            is_servers: role.eq_ignore_ascii_case("server"),
+            is_servers: is("Role", "server"),
+            is_paused: is("drover:paused", "true"),
+            desired: desired.unwrap_or(capacity),
+            is_emptied: desired == Some(0) || is_being_deleted,
+            is_being_deleted,
+            can_launch: group.suspended_processes().iter().all(|process| process.process_name() != Some("Launch")),
+            has_warm_pool: group.warm_pool_configuration().is_some(),
+            pools: pools(group),
+            protected: protected.filter_map(|instance| Some(standing(instance)?.0)).collect(),
+            is_at_capacity: Some(capacity) >= desired,
             instances: warm.iter().chain(group.instances()).filter_map(standing).collect(),
         }
     }
+}
+
+/// Each pool once. One that is both attached and named in a tag is Auto Scaling's.
+fn pools(group: &AutoScalingGroup) -> Vec<PoolName> {
+    let tagged = |key| items(tag(group, key).unwrap_or_default()).map(String::from).collect();
+    let lists = [
+        (group.target_group_arns().to_vec(), false, true),
+        (group.load_balancer_names().to_vec(), true, true),
+        (tagged("drover:target-groups"), false, false),
+        (tagged("drover:classic-load-balancers"), true, false),
+    ];
+    let mut pools: Vec<PoolName> = Vec::new();
+    for (names, is_classic, is_attached) in lists {
+        for pool in names.into_iter().map(|text| PoolName { text, is_classic, is_attached }) {
+            if !pools.iter().any(|known| known.is_same(&pool)) {
+                pools.push(pool);
+            }
+        }
+    }
+    pools
 }
 
 fn tag<'a>(group: &'a AutoScalingGroup, key: &str) -> Option<&'a str> {

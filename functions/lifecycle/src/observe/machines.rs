@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::net::IpAddr;
 
 use drover::Result;
-use drover::aws::ec2::types::{Filter, Instance, InstanceStateName};
+use drover::aws::ec2::types::{Filter, Instance, InstanceStateName, InstanceStatus};
 use drover::aws::{Aws, During, timestamp};
 use drover::settings::Setting;
 use drover::time::Timestamp;
@@ -20,9 +20,12 @@ pub type Machines = BTreeMap<InstanceId, Machine>;
 #[derive(Clone, Debug)]
 pub struct Machine {
     pub power: Power,
+    /// The Auto Scaling group, which EC2 still knows when the group no longer lists the instance.
+    pub group: Option<String>,
+    pub started_at: Timestamp,
     /// Its first launch, which a stop and a start do not move.
     pub born_at: Timestamp,
-    /// A dying instance has none.
+    /// A terminated instance has none: whatever it had may be another's by now.
     pub addresses: Vec<IpAddr>,
 }
 
@@ -48,8 +51,14 @@ impl Machine {
         let primary = interfaces.filter(|attachment| attachment.device_index() == Some(0));
         let born_at = primary.filter_map(|attachment| timestamp(attachment.attach_time()?)).fold(started_at, Ord::min);
         let addresses = [instance.private_ip_address(), instance.ipv6_address()];
-        let addresses = addresses.iter().filter_map(|address| (*address)?.parse().ok()).collect();
-        Some((InstanceId::parse(instance.instance_id()?).ok()?, Self { power, born_at, addresses }))
+        let addresses = addresses
+            .iter()
+            .filter(|_| power != Power::Terminated)
+            .filter_map(|address| (*address)?.parse().ok())
+            .collect();
+        let group = instance.tags().iter().find(|tag| tag.key() == Some("aws:autoscaling:groupName"));
+        let group = group.and_then(|tag| tag.value()).map(Into::into);
+        Some((InstanceId::parse(instance.instance_id()?).ok()?, Self { power, group, started_at, born_at, addresses }))
     }
 }
 
@@ -64,4 +73,22 @@ pub async fn read(aws: Aws, instances: Vec<InstanceId>) -> Result<Machines> {
         machines.extend(reservations.iter().flat_map(|reservation| reservation.instances()).filter_map(Machine::of));
     }
     Ok(machines)
+}
+
+/// The kind of change that EC2 has scheduled, for each instance in the region that has one.
+pub type Schedule = BTreeMap<InstanceId, String>;
+
+pub async fn schedule(aws: &Aws) -> Result<Schedule> {
+    let codes = ["instance-reboot", "instance-retirement", "instance-stop", "system-maintenance", "system-reboot"];
+    let with_events = Filter::builder().name("event.code").set_values(Some(codes.map(Into::into).into()));
+    let request = aws.ec2().describe_instance_status().filters(with_events.build());
+    let statuses =
+        request.into_paginator().items().send().try_collect().await.during("list EC2's scheduled changes")?;
+    let upcoming = |status: &InstanceStatus| {
+        // One that is over stays listed for up to a week, and only its description says so.
+        let is_over = |text: &str| text.starts_with("[Completed]") || text.starts_with("[Canceled]");
+        let event = status.events().iter().find(|event| !event.description().is_some_and(is_over))?;
+        Some((InstanceId::parse(status.instance_id()?).ok()?, event.code()?.as_str().into()))
+    };
+    Ok(statuses.iter().filter_map(upcoming).collect())
 }

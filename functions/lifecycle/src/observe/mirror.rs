@@ -23,7 +23,7 @@ const POLL_EVERY: Duration = Duration::from_secs(2);
 /// A broken watch is taken up again at once, then more slowly, so as not to press on a recovering API server.
 const FIRST_RETRY: Duration = Duration::from_millis(100);
 /// Whole objects are held one page at a time; a Node can be 20 KB.
-const PAGE: u32 = 200;
+pub const PAGE: u32 = 200;
 
 /// Objects by UID.
 pub type Table<T> = BTreeMap<String, Arc<T>>;
@@ -40,8 +40,11 @@ impl<T: Send + Sync + 'static> Mirror<T> {
         Self { task: tokio::spawn(keep(sight.clone(), nudge.clone())), sight, nudge }
     }
 
+    /// What is already there is news to the subscriber.
     pub fn subscribe(&self) -> Receiver<Sight<T>> {
-        self.sight.subscribe()
+        let mut receiver = self.sight.subscribe();
+        receiver.mark_changed();
+        receiver
     }
 
     pub fn refresh(&self) {

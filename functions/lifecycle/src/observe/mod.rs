@@ -1,28 +1,37 @@
 //! I/O into plain data.
 
 pub mod census;
+pub mod etcd;
 pub mod groups;
+pub mod hooks;
+pub mod look;
 pub mod machines;
 mod mirror;
 pub mod node;
 pub mod pod;
+pub mod roll;
+pub mod survey;
+pub mod targets;
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use drover::Error;
-use drover::settings::ClusterName;
+use drover::time::Timestamp;
+
 use futures::FutureExt;
 use futures::future::{BoxFuture, pending, select_all};
 use kube::runtime::watcher::Config;
 use tokio::sync::watch::Receiver;
 
-use self::census::Census;
-use self::groups::Groups;
+use self::groups::{Group, Groups};
+use self::look::Looks;
 use self::machines::Machines;
 use self::mirror::{Mirror, Table};
 use self::node::Node;
 use self::pod::{Attachment, Budget, Pod};
+use self::targets::Pools;
 use crate::errand::InstanceId;
 use crate::handler::Lifecycle;
 use crate::plan::{Attempts, Watch};
@@ -57,6 +66,8 @@ impl<T> Sight<T> {
 /// Everything that one errand's next step is decided from.
 #[derive(Clone, Debug, Default)]
 pub struct Observation {
+    /// When this invocation took up the errand.
+    pub began_at: Timestamp,
     pub groups: Sight<Arc<Groups>>,
     pub machines: Sight<Arc<Machines>>,
     pub nodes: Sight<Vec<Arc<Node>>>,
@@ -64,9 +75,11 @@ pub struct Observation {
     pub pods: Sight<Vec<Arc<Pod>>>,
     pub budgets: Sight<Vec<Arc<Budget>>>,
     pub attachments: Sight<Vec<Arc<Attachment>>>,
+    /// Those of the instance's group.
+    pub pools: Sight<Arc<Pools>>,
     /// Whether the hook's action was open when Auto Scaling last said.
     pub hook_open: Option<bool>,
-    pub census: Option<Census>,
+    pub looks: Looks,
     pub attempts: Attempts,
 }
 
@@ -78,27 +91,40 @@ pub struct Lookout<'a> {
     nodes: OnceCell<Mirror<Table<Node>>>,
     budgets: OnceCell<Mirror<Table<Budget>>>,
     attachments: OnceCell<Mirror<Table<Attachment>>>,
+    /// By group, and whether the attached ones are read too.
+    pools: RefCell<HashMap<(String, bool), Mirror<Arc<Pools>>>>,
+    instances: Vec<InstanceId>,
 }
 
 impl<'a> Lookout<'a> {
-    pub fn new(function: &'a Lifecycle, cluster: &ClusterName, instances: Vec<InstanceId>) -> Self {
-        let (aws, cluster) = (function.aws.clone(), cluster.clone());
-        let groups = Mirror::poll(move || groups::read(aws.clone(), cluster.clone()));
-        let aws = function.aws.clone();
-        let machines = Mirror::poll(move || machines::read(aws.clone(), instances.clone()));
-        let (nodes, budgets, attachments) = Default::default();
-        Self { function, groups, machines, nodes, budgets, attachments }
+    pub fn new(function: &'a Lifecycle, instances: Vec<InstanceId>) -> Self {
+        let (aws, name) = (function.aws.clone(), function.name.clone());
+        let groups = Mirror::poll(move || groups::read(aws.clone(), name.clone()));
+        let (nodes, budgets, attachments, pools) = Default::default();
+        let (aws, ids) = (function.aws.clone(), instances.clone());
+        let machines = Mirror::poll(move || machines::read(aws.clone(), ids.clone()));
+        Self { function, groups, machines, nodes, budgets, attachments, pools, instances }
     }
 
-    /// Reads the groups again now, after a call that changed them.
-    pub fn refresh_groups(&self) {
+    /// Reads AWS again now, after a call that changed it.
+    pub fn refresh(&self) {
         self.groups.refresh();
+        self.pools.borrow().values().for_each(Mirror::refresh);
     }
 
     pub fn view(&self) -> View<'_> {
-        let (nodes, pods, budgets, attachments) = Default::default();
+        let (nodes, pods, budgets, attachments, pools, drained) = Default::default();
         let (groups, machines) = (self.groups.subscribe(), self.machines.subscribe());
-        View { lookout: self, groups, machines, nodes, pods, budgets, attachments, drained: None }
+        View { lookout: self, groups, machines, nodes, pods, budgets, attachments, pools, drained }
+    }
+
+    fn pools(&self, group: &Group, attached_too: bool) -> Receiver<Sight<Arc<Pools>>> {
+        let start = || {
+            let (aws, names) = (self.function.aws.clone(), group.pool_names(attached_too));
+            let ours: Vec<_> = self.instances.iter().filter(|id| group.phase(id).is_some()).cloned().collect();
+            Mirror::poll(move || targets::read(aws.clone(), names.clone(), ours.clone()).map(Ok))
+        };
+        self.pools.borrow_mut().entry((group.name.clone(), attached_too)).or_insert_with(start).subscribe()
     }
 }
 
@@ -113,12 +139,17 @@ pub struct View<'a> {
     pods: Feed<Pod>,
     budgets: Feed<Budget>,
     attachments: Feed<Attachment>,
+    pools: Option<Receiver<Sight<Arc<Pools>>>>,
     /// The Node whose pods are mirrored, and the mirror.
     drained: Option<(String, Mirror<Table<Pod>>)>,
 }
 
 impl View<'_> {
-    pub fn follow(&mut self, watch: &Watch) {
+    pub fn follow(&mut self, watch: &Watch, seen: &Observation) {
+        let group = watch.pools_of.as_ref().and_then(|name| seen.groups.seen()?.named(name));
+        if let (Some(group), None) = (group, &self.pools) {
+            self.pools = Some(self.lookout.pools(group, watch.attached_pools));
+        }
         let Lookout { function: Lifecycle { cluster, .. }, nodes, budgets, attachments, .. } = self.lookout;
         if watch.nodes && self.nodes.is_none() {
             self.nodes = Some(nodes.get_or_init(|| Mirror::watch(cluster, Config::default(), Node::of)).subscribe());
@@ -142,6 +173,7 @@ impl View<'_> {
         }
         seen.groups = self.groups.borrow_and_update().clone();
         seen.machines = self.machines.borrow_and_update().clone();
+        seen.pools = self.pools.as_mut().map(|pools| pools.borrow_and_update().clone()).unwrap_or_default();
         seen.nodes = list(&mut self.nodes);
         seen.pods = list(&mut self.pods);
         seen.budgets = list(&mut self.budgets);
@@ -160,6 +192,7 @@ impl View<'_> {
             change(self.pods.as_mut()),
             change(self.budgets.as_mut()),
             change(self.attachments.as_mut()),
+            change(self.pools.as_mut()),
         ];
         select_all(changes).await;
     }

@@ -2,12 +2,20 @@
 
 use std::fmt;
 use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Duration;
 
+use drover::Result;
+use drover::cluster::Cluster;
 use drover::settings::Setting;
-use drover::time::Timestamp;
+use drover::time::{Shift, Timestamp};
 use k8s_openapi::api::core::v1 as core;
+use kube::Api;
+use kube::api::ListParams;
 use serde::{Deserialize, Serialize};
 
+use super::etcd::{self, CONTROL_PLANE_ROLE, ETCD_ROLE, Etcd};
+use super::mirror::PAGE;
 use crate::errand::InstanceId;
 
 /// The annotation that ties a Node to its instance, and still does when EC2 has forgotten the instance's address.
@@ -18,6 +26,9 @@ pub const RECORD: &str = "drover/drain";
 pub const UNCORDONED: &str = "drover/uncordoned-at";
 /// The label that takes a Node out of the load balancers that Kubernetes manages.
 pub const EXCLUDED: &str = "node.kubernetes.io/exclude-from-external-load-balancers";
+
+/// A spot warning that the instance has outlived by this much was a false alarm.
+const FALSE_ALARM: Duration = Duration::from_secs(10 * 60);
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Node {
@@ -37,7 +48,13 @@ pub struct Node {
     pub uncordoned_at: Option<Timestamp>,
     pub deleted_at: Option<Timestamp>,
     pub finalizers: Vec<String>,
-    pub is_etcd: bool,
+    /// It still has the taint that a cloud controller takes off.
+    pub is_uninitialized: bool,
+    pub is_control_plane: bool,
+    /// Set if it has the etcd role.
+    pub etcd: Option<Etcd>,
+    /// Whether it was started with etcd, if it says.
+    pub runs_etcd: Option<bool>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -60,13 +77,22 @@ pub struct Record {
     pub cordoned: bool,
     /// Whether the [`EXCLUDED`] label is.
     pub labelled: bool,
+    /// The end of a spot warning.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dies_at: Option<Timestamp>,
+    /// When the drain has to end because the group is being emptied.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub due_at: Option<Timestamp>,
 }
 
 /// Why a Node is cordoned. A later variant takes over from an earlier one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Reason {
+    Maintenance,
+    Rebalance,
     Manual,
+    Spot,
     WarmPool,
     Terminate,
 }
@@ -74,6 +100,9 @@ pub enum Reason {
 impl fmt::Display for Reason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
+            Self::Maintenance => "EC2 has scheduled a change to its instance",
+            Self::Rebalance => "its spot instance is likely to be taken",
+            Self::Spot => "its spot instance is being taken",
             Self::Manual => "a drain was asked for",
             Self::WarmPool => "its instance is going into the warm pool",
             Self::Terminate => "its instance is terminating",
@@ -82,6 +111,11 @@ impl fmt::Display for Reason {
 }
 
 impl Node {
+    /// When its spot instance is taken, if it has been warned.
+    pub fn dies_at(&self, now: Timestamp) -> Option<Timestamp> {
+        self.record.as_ref()?.dies_at.filter(|dies_at| now < dies_at.plus(FALSE_ALARM))
+    }
+
     pub fn of(node: core::Node) -> Self {
         let (meta, spec, status) = (node.metadata, node.spec.unwrap_or_default(), node.status.unwrap_or_default());
         let (labels, annotations) = (meta.labels.unwrap_or_default(), meta.annotations.unwrap_or_default());
@@ -111,7 +145,30 @@ impl Node {
             uncordoned_at: annotations.get(UNCORDONED).and_then(|time| time.parse().ok()),
             deleted_at: meta.deletion_timestamp.map(|time| time.0),
             finalizers: meta.finalizers.unwrap_or_default(),
-            is_etcd: labels.contains_key("node-role.kubernetes.io/etcd"),
+            is_uninitialized: spec
+                .taints
+                .iter()
+                .flatten()
+                .any(|taint| taint.key == "node.cloudprovider.kubernetes.io/uninitialized"),
+            is_control_plane: labels.contains_key(CONTROL_PLANE_ROLE),
+            etcd: labels
+                .contains_key(ETCD_ROLE)
+                .then(|| Etcd::of(&annotations, status.conditions.as_deref().unwrap_or_default())),
+            runs_etcd: etcd::is_configured(&annotations),
+        }
+    }
+}
+
+/// The Nodes that a label selector picks, all as of one moment.
+pub async fn list(cluster: &Cluster, labels: &str) -> Result<Vec<Arc<Node>>> {
+    let (mut nodes, mut params) = (Vec::new(), ListParams::default().labels(labels).limit(PAGE));
+    loop {
+        let page =
+            cluster.call("list nodes", async |client| Api::<core::Node>::all(client).list(&params).await).await?;
+        nodes.extend(page.items.into_iter().map(Node::of).map(Arc::new));
+        params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+        if params.continue_token.is_none() {
+            return Ok(nodes);
         }
     }
 }

@@ -6,13 +6,16 @@ use std::time::Duration;
 use drover::Error;
 use drover::time::{Shift, Timestamp};
 
-use super::action::{Action, Key, Outcome};
+use super::action::{Action, Edit, Key, Outcome};
 use crate::observe::Observation;
+use crate::observe::look::Look;
 
 /// A third of the shortest heartbeat timeout that a hook can have.
 const HEARTBEAT_EVERY: Duration = Duration::from_secs(10);
 /// Time for a write to show in the mirrors before its absence there is believed.
 const ECHO: Duration = Duration::from_secs(1);
+/// The same for AWS, whose listings lag, and the pace at which servers are read while one waits.
+const AWS_ECHO: Duration = Duration::from_secs(3);
 /// The pause after a failure, which doubles this many times.
 const FIRST_BACKOFF: Duration = Duration::from_millis(250);
 const DOUBLINGS: u32 = 4;
@@ -26,7 +29,9 @@ pub struct Attempt {
     pub began_at: Timestamp,
     /// `None` while it is under way.
     pub end: Option<(Timestamp, Outcome)>,
+    /// How many tries in a row failed before this one, and how the last of them did.
     earlier_failures: u32,
+    earlier_error: Option<Error>,
 }
 
 impl Attempts {
@@ -40,9 +45,10 @@ impl Attempts {
     }
 
     pub fn begin(&mut self, action: Action, now: Timestamp) {
-        let failed = self.last(&action.key()).filter(|attempt| attempt.error().is_some());
-        let earlier_failures = failed.map_or(0, |attempt| attempt.earlier_failures + 1);
-        self.0.insert(action.key(), Attempt { action, began_at: now, end: None, earlier_failures });
+        let last = self.last(&action.key());
+        let earlier_error = last.and_then(Attempt::error).cloned();
+        let earlier_failures = last.filter(|_| earlier_error.is_some()).map_or(0, |last| last.earlier_failures + 1);
+        self.0.insert(action.key(), Attempt { action, began_at: now, end: None, earlier_failures, earlier_error });
     }
 }
 
@@ -56,8 +62,13 @@ impl Attempt {
         self.end.is_none() && self.earlier_failures == 0
     }
 
+    /// Why it failed or, while it is being tried again, why it did before.
     pub fn error(&self) -> Option<&Error> {
-        if let Some(Outcome::Failed(error)) = self.outcome() { Some(error) } else { None }
+        match self.outcome() {
+            None => self.earlier_error.as_ref(),
+            Some(Outcome::Failed(error)) => Some(error),
+            Some(_) => None,
+        }
     }
 
     /// When the same action may start again; `None` while this one is under way.
@@ -68,6 +79,8 @@ impl Attempt {
             // The eviction stage paces these by the budget.
             (Outcome::Refused(_), _) => Duration::ZERO,
             (_, Action::Heartbeat(..)) => HEARTBEAT_EVERY,
+            (_, Action::Look(Look::Roll)) => AWS_ECHO,
+            (_, action) if action.changes_aws() => AWS_ECHO,
             _ => ECHO,
         }))
     }
@@ -77,10 +90,20 @@ impl Observation {
     /// Takes in how an action ended.
     pub fn learn(&mut self, action: &Action, outcome: Outcome, now: Timestamp) {
         match (action, &outcome) {
-            (_, Outcome::HookClosed) | (Action::Continue(..), Outcome::Done) => self.hook_open = Some(false),
+            (_, Outcome::HookClosed) | (Action::Complete(..), Outcome::Done) => self.hook_open = Some(false),
             // A slow heartbeat's answer cannot reopen what has since closed.
             (Action::Heartbeat(..), Outcome::Done) => self.hook_open = self.hook_open.or(Some(true)),
-            (_, Outcome::Counted(census)) => self.census = Some(census.clone()),
+            (_, Outcome::Saw(looks)) => self.looks.take_in(looks.clone()),
+            // The roll is out of date, and the next step need not wait to call it again.
+            (
+                Action::PassLease { .. } | Action::Node(_, Edit::Claim(_) | Edit::Mark(_) | Edit::Remove),
+                Outcome::Done,
+            ) => {
+                self.looks.roll = None;
+                self.attempts
+                    .0
+                    .retain(|_, attempt| attempt.action != Action::Look(Look::Roll) || attempt.end.is_none());
+            }
             _ => {}
         }
         if let Some(attempt) = self.attempts.0.get_mut(&action.key()) {

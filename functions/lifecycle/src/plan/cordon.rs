@@ -2,35 +2,77 @@
 
 use std::ops::ControlFlow::Continue;
 use std::sync::Arc;
+use std::time::Duration;
 
-use super::{Action, PASSED, Plan, Stage};
+use drover::time::{Shift, Timestamp};
+
+use super::{Action, Edit, Plan, Stage};
+use crate::errand::InstanceId;
 use crate::observe::node::{Node, Reason, Record};
 
-/// Passes once the Node is stamped, cordoned and out of Kubernetes' load balancers, with the record of that.
-pub(super) fn cordon(plan: &mut Plan, node: &Arc<Node>, reason: Reason) -> Stage<Record> {
-    let old = node.record.as_ref();
-    // A new reason restarts the clock, or last week's manual drain would have a termination time out at once.
-    // So does someone's uncordon, except of a Node that is going regardless.
-    let standing = old.filter(|old| old.reason >= reason && (node.unschedulable || old.reason == Reason::Terminate));
-    let record = Record {
-        version: 1,
-        reason: standing.map_or(reason, |old| old.reason),
-        since: standing.map_or(plan.now, |old| old.since),
-        cordoned: !node.unschedulable || old.is_some_and(|old| old.cordoned),
-        labelled: !node.excluded || old.is_some_and(|old| old.labelled),
-    };
-    let instance = &plan.errand.instance;
-    if node.unschedulable && node.excluded && old == Some(&record) && node.stamp.as_ref() == Some(instance) {
-        return Continue(record);
-    }
-    plan.first(Action::Cordon { node: node.clone(), instance: instance.clone(), record })
+/// A drain that had timed out this long before it was asked for again is over, and the new one starts afresh.
+const LAPSE: Duration = Duration::from_secs(5 * 60);
+
+#[derive(Clone, Copy)]
+pub(super) struct Cordon {
+    pub reason: Reason,
+    /// Whether it also leaves Kubernetes' load balancers.
+    pub excludes: bool,
+    pub dies_at: Option<Timestamp>,
+    pub due_at: Option<Timestamp>,
+    /// A record from before this is an earlier drain's.
+    pub lapsed_before: Option<Timestamp>,
 }
 
-/// Passes once the Node is schedulable, and rid of what Drover put on it.
-pub(super) fn uncordon(plan: &mut Plan, node: &Arc<Node>) -> Stage {
-    if !node.unschedulable && node.record.is_none() {
-        return PASSED;
+impl Cordon {
+    pub fn only(reason: Reason) -> Self {
+        Self { reason, excludes: false, dies_at: None, due_at: None, lapsed_before: None }
     }
-    let excluded = node.excluded && !node.record.as_ref().is_some_and(|record| record.labelled);
-    plan.first(Action::Uncordon { node: node.clone(), at: plan.now, unschedulable: false, excluded })
+
+    pub fn to_drain(reason: Reason) -> Self {
+        Self { excludes: true, ..Self::only(reason) }
+    }
+
+    /// The record that the Node should have, and the write that it needs, if any.
+    pub fn of(self, node: &Arc<Node>, instance: &InstanceId, now: Timestamp) -> (Record, Option<Action>) {
+        let old = node.record.as_ref();
+        // A new reason restarts the clock, or last week's manual drain would have a termination time out at once.
+        // So does someone's uncordon, except of a Node that is going regardless.
+        let standing = old.filter(|old| old.reason >= self.reason).filter(|old| match old.reason {
+            Reason::Terminate => true,
+            Reason::Spot => node.dies_at(now).is_some(),
+            _ => node.unschedulable && Some(old.since) >= self.lapsed_before,
+        });
+        let record = Record {
+            version: 1,
+            reason: standing.map_or(self.reason, |old| old.reason),
+            since: standing.map_or(now, |old| old.since),
+            cordoned: !node.unschedulable || old.is_some_and(|old| old.cordoned),
+            labelled: (self.excludes && !node.excluded) || old.is_some_and(|old| old.labelled),
+            dies_at: node.dies_at(now).or(self.dies_at),
+            due_at: standing.and_then(|old| old.due_at).or(self.due_at),
+        };
+        let is_done = node.unschedulable && (node.excluded || !self.excludes) && old == Some(&record);
+        let is_done = is_done && node.stamp.as_ref() == Some(instance);
+        (record.clone(), (!is_done).then(|| Action::Node(node.clone(), Edit::Cordon(instance.clone(), record))))
+    }
+}
+
+/// Passes once the Node is stamped and cordoned, with the record of that.
+pub(super) fn cordon(plan: &mut Plan, node: &Arc<Node>, mut cordon: Cordon) -> Stage<Record> {
+    if cordon.excludes {
+        cordon.lapsed_before = Some(plan.errand.heard_at.minus(plan.settings.drain_timeout + LAPSE));
+        plan.step.watch.pods_on = Some(node.name.clone());
+    }
+    match cordon.of(node, &plan.errand.instance, plan.now) {
+        (record, None) => Continue(record),
+        (_, Some(write)) => plan.first(write),
+    }
+}
+
+/// What takes off the Node all that Drover put on it, and nothing that anyone else did.
+pub(super) fn undoing(node: &Arc<Node>, now: Timestamp) -> Action {
+    let (cordoned, labelled) = node.record.as_ref().map_or((false, false), |record| (record.cordoned, record.labelled));
+    let (unschedulable, excluded) = (node.unschedulable && !cordoned, node.excluded && !labelled);
+    Action::Node(node.clone(), Edit::Uncordon { at: now, unschedulable, excluded })
 }

@@ -9,8 +9,9 @@ use drover::{Finding, Severity, quoted};
 
 use super::eviction::{self, Limits, Remaining};
 use super::wait::listed;
-use super::{Action, PASSED, Plan, Source, Stage, Wait, sight};
+use super::{Action, Edit, PASSED, Plan, Source, Stage, Wait, sight};
 use crate::observe::census::Census;
+use crate::observe::look::Look;
 use crate::observe::machines::Power;
 use crate::observe::node::{Health, Node, Record};
 use crate::observe::pod::Pod;
@@ -24,15 +25,24 @@ const UNREACHABLE_PATIENCE: Duration = Duration::from_secs(30);
 const LEAST_PATIENCE: Duration = Duration::from_secs(2);
 /// From the end of a pod's grace period to the kubelet's word that it has killed it.
 const KILL_TIME: Duration = Duration::from_secs(10);
+/// How long before its spot instance is taken a server leaves etcd, drained or not.
+pub const SERVER_LAST_CALL: Duration = Duration::from_secs(20);
 /// A census older than this says nothing of the present.
 const CENSUS_LIFE: Duration = Duration::from_secs(10);
 
 /// Passes once nothing that should leave the Node is running or attached, or the timeout policy says to go on.
 pub(super) fn drain(plan: &mut Plan, node: &Arc<Node>, record: &Record) -> Stage {
-    plan.step.watch.pods_on = Some(node.name.clone());
     let timeout = record.since.plus(plan.settings.drain_timeout);
     let deletes = plan.settings.on_drain_timeout == OnDrainTimeout::Delete;
-    let drain = Drain { node, record, timeout, limits: Limits { delete_at: deletes.then_some(timeout) } };
+    let last_call = if node.etcd.is_some() { SERVER_LAST_CALL } else { Duration::ZERO };
+    let group = plan.groups()?.holding(&plan.errand.instance);
+    let due_at = record.due_at.filter(|_| group.is_some_and(|(group, _)| group.is_emptied));
+    let limits = Limits {
+        delete_at: deletes.then_some(timeout),
+        end: node.dies_at(plan.now).map(|at| at.minus(last_call)).into_iter().chain(due_at).min(),
+        all_at_once: node.health == Health::Unreachable,
+    };
+    let drain = Drain { node, record, timeout, limits };
 
     let Break(wait) = drain.empty(plan) else { return PASSED };
     if !matches!(wait, Wait::Pods(_) | Wait::Volumes(_)) {
@@ -43,7 +53,7 @@ pub(super) fn drain(plan: &mut Plan, node: &Arc<Node>, record: &Record) -> Stage
         plan.find(Finding::new(Severity::Warning, "node-unreachable", &node.name, message));
         return PASSED;
     }
-    if plan.reached(timeout) {
+    if plan.reached(timeout) || matches!(&wait, Wait::Pods(pods) if pods.is_overdue) {
         match &wait {
             Wait::Pods(pods) => drain.report_timeout(plan, pods, pods.fix()),
             _ => {
@@ -80,13 +90,13 @@ impl Drain<'_> {
 
     /// Passes with a census, taken after the last pod could have arrived, that agrees that none is left.
     fn confirm<'a>(&self, plan: &mut Plan<'a>) -> Stage<&'a Census> {
-        let cordon = plan.seen.attempts.latest(|action| matches!(action, Action::Cordon { .. }));
+        let cordon = plan.seen.attempts.latest(|action| matches!(action, Action::Node(_, Edit::Cordon(..))));
         let cordoned_at = cordon.map_or(self.record.since, |it| it.end.as_ref().map_or(plan.now, |(at, _)| *at));
         let settled_at = cordoned_at.plus(LATE_ARRIVALS);
         if !plan.reached(settled_at) {
             return Break(Wait::LateArrivals);
         }
-        match &plan.seen.census {
+        match &plan.seen.looks.census {
             Some(census)
                 if census.at >= settled_at
                     && !plan.reached(census.at.plus(CENSUS_LIFE))
@@ -94,7 +104,7 @@ impl Drain<'_> {
             {
                 Continue(census)
             }
-            _ => plan.first(Action::TakeCensus(self.node.name.clone())),
+            _ => plan.first(Action::Look(Look::Census(self.node.name.clone()))),
         }
     }
 
@@ -102,12 +112,18 @@ impl Drain<'_> {
     fn leaving(&self, plan: &mut Plan, pods: &[Arc<Pod>]) -> Vec<Arc<Pod>> {
         let (mut leaving, mut abandoned) = (Vec::new(), Vec::new());
         for pod in pods.iter().filter(|pod| !pod.is_resident && !pod.has_stopped) {
-            if pod.tolerates_cordon && pod.created_at > self.record.since && pod.stops_at.is_none() {
+            // One that a budget guards is evicted all the same: letting several die together would break the budget.
+            let is_unguarded =
+                || plan.seen.budgets.seen().is_some_and(|all| !all.iter().any(|budget| budget.guards(pod)));
+            if pod.tolerates_cordon && pod.created_at > self.record.since && pod.stops_at.is_none() && is_unguarded() {
                 let message =
                     format!("{pod} came to {} after the cordon; evicting it would only bring another.", self.node.name);
                 let fix = "Narrow its tolerations so that they do not cover node.kubernetes.io/unschedulable.";
                 plan.find(Finding::new(Severity::Warning, "pod-tolerates-cordon", pod, message).fix(fix));
             } else if self.is_given_up(plan, pod) {
+                if pod.stops_at.is_none() {
+                    plan.want(self.limits.deletion(pod, plan.now));
+                }
                 abandoned.push(pod.clone());
             } else {
                 leaving.push(pod.clone());
@@ -143,8 +159,10 @@ impl Drain<'_> {
 
     fn report_timeout(&self, plan: &mut Plan, cause: impl std::fmt::Display, fix: String) {
         let subject = &self.node.name;
-        let message =
-            format!("{subject} did not drain in {}: {cause}.", spoken(self.record.since.time_to(self.timeout)));
+        let message = format!(
+            "{subject} did not drain in {}: {cause}.",
+            spoken(self.record.since.time_to(self.timeout.min(plan.now)))
+        );
         plan.find(Finding::new(Severity::Error, "drain-timeout", subject, message).fix(fix));
     }
 }

@@ -19,10 +19,29 @@ const ASK_BUDGET_EVERY: Duration = Duration::from_secs(5);
 const ASK_AGAIN_AFTER: Duration = Duration::from_secs(1);
 /// A grace of zero would drop the pod from the API while it still runs, and let a StatefulSet start its twin.
 const LEAST_GRACE: Duration = Duration::from_secs(1);
+/// Left between the end of a grace period and the end of the instance.
+const MARGIN: Duration = Duration::from_secs(5);
 
 pub struct Limits {
     /// From when a pod that cannot be evicted is deleted.
     pub delete_at: Option<Timestamp>,
+    /// When the instance goes regardless, so that every pod must have stopped.
+    pub end: Option<Timestamp>,
+    /// No pod will be seen to stop, so critical ones do not wait for that.
+    pub all_at_once: bool,
+}
+
+impl Limits {
+    /// The last moment from which the pod has its whole grace period.
+    fn last_call(&self, pod: &Pod) -> Option<Timestamp> {
+        self.end.map(|end| end.minus(MARGIN).minus(pod.grace))
+    }
+
+    pub fn deletion(&self, pod: &Arc<Pod>, now: Timestamp) -> Action {
+        // Rounded up, so that the moments since the last call cost the pod nothing.
+        let left = self.end.map_or(pod.grace, |end| now.time_to(end.minus(MARGIN)) + LEAST_GRACE);
+        Action::DeletePod { pod: pod.clone(), grace: pod.grace.min(left).max(LEAST_GRACE) }
+    }
 }
 
 /// Where the pods that have to leave stand.
@@ -33,14 +52,20 @@ pub struct Remaining {
     pub rejected: Vec<(Arc<Pod>, String)>,
     pub evicting: usize,
     pub stopping: Vec<Arc<Pod>>,
+    /// Some are being deleted, since there is no more time to evict them.
+    pub is_overdue: bool,
 }
 
 pub(super) fn evict(plan: &mut Plan, leaving: &[Arc<Pod>], budgets: &[Arc<Budget>], limits: &Limits) -> Remaining {
     let mut remaining = Remaining::default();
     // Critical pods, such as DNS and storage controllers, serve the others until those have stopped.
-    let critical_may_go = leaving.iter().all(|pod| pod.is_critical);
+    let critical_may_go = limits.all_at_once || leaving.iter().all(|pod| pod.is_critical);
     let mut queues = BTreeMap::new();
-    for pod in leaving.iter().filter(|pod| critical_may_go || !pod.is_critical) {
+    for pod in leaving {
+        let is_last_call = limits.last_call(pod).is_some_and(|time| plan.reached(time));
+        if pod.is_critical && !critical_may_go && !is_last_call {
+            continue;
+        }
         let last = last_eviction(plan, pod);
         let outcome = last.and_then(Attempt::outcome);
         if pod.stops_at.is_some() || matches!(outcome, Some(Outcome::Done)) {
@@ -48,9 +73,10 @@ pub(super) fn evict(plan: &mut Plan, leaving: &[Arc<Pod>], budgets: &[Arc<Budget
             continue;
         }
         let budget = budgets.iter().find(|budget| budget.guards(pod));
-        let is_stuck = remaining.note(pod, budget, outcome);
-        if is_stuck && limits.delete_at.is_some_and(|time| plan.reached(time)) {
-            plan.want(Action::DeletePod { pod: pod.clone(), grace: pod.grace.max(LEAST_GRACE) });
+        let is_stuck = remaining.note(pod, budget, last);
+        if is_stuck && (is_last_call || limits.delete_at.is_some_and(|time| plan.reached(time))) {
+            remaining.is_overdue = true;
+            plan.want(limits.deletion(pod, plan.now));
         } else if let Some(budget) = budget {
             queues.entry(&budget.uid).or_insert((budget, Vec::new())).1.push(pod);
         } else if refused_at(last).is_none_or(|time| plan.reached(time.plus(ASK_AGAIN_AFTER))) {
@@ -83,7 +109,8 @@ fn evict_next(plan: &mut Plan, budget: &Arc<Budget>, mut pods: Vec<&Arc<Pod>>) {
     pods.sort_by_key(|pod| (pod.is_ready, last_eviction(plan, pod).map(|attempt| attempt.began_at)));
     let started = plan.step.actions.len();
     for pod in pods {
-        let may_go_anyway = !pod.is_ready && last_eviction(plan, pod).is_none_or(has_changed_since);
+        let may_go_anyway =
+            !pod.is_ready && last_eviction(plan, pod).is_none_or(|it| has_changed_since(it) || it.error().is_some());
         let has_had_its_turn = !pod.is_ready && !may_go_anyway && budget.has_room;
         if plan.step.actions.len() == started && (may_go_anyway || (is_worth_asking && !has_had_its_turn)) {
             plan.want(Action::Evict { pod: pod.clone(), budget: Some(budget.clone()) });
@@ -101,10 +128,12 @@ fn refused_at(attempt: Option<&Attempt>) -> Option<Timestamp> {
 
 impl Remaining {
     /// Files a pod that is not stopping yet, and returns whether something keeps it from being evicted.
-    fn note(&mut self, pod: &Arc<Pod>, budget: Option<&Arc<Budget>>, outcome: Option<&Outcome>) -> bool {
-        let was_refused = matches!(outcome, Some(Outcome::Refused(_)));
-        match (outcome, budget) {
-            (Some(Outcome::Failed(error)), _) | (Some(Outcome::Refused(error)), None) => {
+    fn note(&mut self, pod: &Arc<Pod>, budget: Option<&Arc<Budget>>, last: Option<&Attempt>) -> bool {
+        let refusal =
+            if let Some(Outcome::Refused(error)) = last.and_then(Attempt::outcome) { Some(error) } else { None };
+        let was_refused = refusal.is_some();
+        match (last.and_then(Attempt::error).or(refusal.filter(|_| budget.is_none())), budget) {
+            (Some(error), _) => {
                 self.rejected.push((pod.clone(), error.to_string()));
             }
             (_, Some(budget)) if !budget.has_room && (pod.is_ready || was_refused) => {

@@ -12,9 +12,11 @@ use super::{Action, Outcome, Step, rehearsal, step};
 use crate::errand::{Errand, Hook, InstanceId, Purpose};
 use crate::observe::census::Census;
 use crate::observe::groups::{Group, Groups, Phase};
-use crate::observe::machines::{Machine, Power};
+use crate::observe::look::{Look, Looks};
+use crate::observe::machines::{Machine, Machines, Power};
 use crate::observe::node::{Health, Node};
 use crate::observe::pod::{Budget, Pod};
+use crate::observe::roll::{Lease, Roll};
 use crate::observe::{Observation, Sight};
 use crate::settings::Settings;
 
@@ -32,7 +34,13 @@ pub fn id(n: u8) -> InstanceId {
 }
 
 pub fn machine(n: u8) -> Machine {
-    Machine { power: Power::Running, born_at: at(-3600), addresses: vec![[10, 0, 0, n].into()] }
+    Machine {
+        power: Power::Running,
+        group: Some("agents".into()),
+        started_at: at(-3600),
+        born_at: at(-3600),
+        addresses: vec![[10, 0, 0, n].into()],
+    }
 }
 
 pub fn node(n: u8) -> Node {
@@ -89,6 +97,9 @@ pub struct Scene {
     pub seen: Observation,
     pub settings: Settings,
     pub now: Timestamp,
+    pub lease: Lease,
+    /// What looks at the hooks, the refresh and the schedule show.
+    pub answers: Looks,
 }
 
 impl Scene {
@@ -104,7 +115,10 @@ impl Scene {
             ..Observation::default()
         };
         let settings = Settings::read(&Env::from_iter::<[(&str, &str); 0]>([])).unwrap();
-        Self { errand: Errand { instance: id(1), purpose, heard_at: at(0) }, seen, settings, now: at(0) }
+        let answers =
+            Looks { hooks: Some(vec![]), is_refreshing: Some(true), schedule: Some([].into()), ..Looks::default() };
+        let errand = Errand { instance: id(1), purpose, heard_at: at(0) };
+        Self { errand, seen, settings, now: at(0), lease: Lease::default(), answers }
     }
 
     pub fn terminating(pods: impl IntoIterator<Item = Pod>) -> Self {
@@ -115,6 +129,10 @@ impl Scene {
 
     pub fn node(&mut self) -> &mut Node {
         Arc::make_mut(&mut self.seen.nodes.seen_mut().unwrap()[0])
+    }
+
+    pub fn group(&mut self) -> &mut Group {
+        &mut Arc::make_mut(self.seen.groups.seen_mut().unwrap()).0[0]
     }
 
     pub fn step(&self) -> Step {
@@ -129,16 +147,34 @@ impl Scene {
     /// Carries out an action in a world that answers at once.
     pub fn perform(&mut self, action: &Action) -> bool {
         let outcome = match action {
-            Action::TakeCensus(_) => Outcome::Counted(Census {
-                at: self.now,
-                pods: self.seen.pods.seen().unwrap().clone(),
-                ..Census::default()
-            }),
+            Action::Look(look) => {
+                let pods = self.seen.pods.seen().unwrap().clone();
+                let census =
+                    matches!(look, Look::Census(_)).then(|| Census { at: self.now, pods, ..Census::default() });
+                // The roll is called from the Nodes and the groups as they are now.
+                let roll = Roll {
+                    at: self.now,
+                    servers: self
+                        .seen
+                        .nodes
+                        .seen()
+                        .into_iter()
+                        .flatten()
+                        .filter(|it| it.etcd.is_some() || it.is_control_plane)
+                        .cloned()
+                        .collect(),
+                    groups: Groups::clone(self.seen.groups.seen().unwrap()),
+                    machines: Machines::clone(self.seen.machines.seen().unwrap()),
+                    lease: self.lease.clone(),
+                };
+                Outcome::Saw(Looks { census, roll: (*look == Look::Roll).then(|| roll.into()), ..self.answers.clone() })
+            }
             _ => rehearsal::outcome(action, &self.seen),
         };
         let is_done = matches!(outcome, Outcome::Done);
         if is_done {
             rehearsal::assume(action, &mut self.seen);
+            self.lease = self.seen.looks.roll.as_ref().map_or(self.lease.clone(), |roll| roll.lease.clone());
         }
         self.end(action, outcome);
         is_done

@@ -33,10 +33,10 @@ pub fn node_of<'a>(
     let matches: Vec<_> = nodes.iter().filter(is_its).collect();
     // A host that was renamed or reinstalled leaves its first Node behind, with no kubelet.
     let alive: Vec<_> = matches.iter().copied().filter(|node| node.health != Health::Unreachable).collect();
-    match (matches.as_slice(), alive.as_slice()) {
-        ([], _) => Ok(None),
-        ([only], _) | (_, [only]) => Ok(Some(only)),
-        _ => Err(matches.iter().map(|node| node.name.clone()).collect()),
+    match alive.as_slice() {
+        [] => Ok(matches.into_iter().max_by_key(|node| (node.record.is_some(), node.created_at))),
+        [only] => Ok(Some(only)),
+        _ => Err(alive.iter().map(|node| node.name.clone()).collect()),
     }
 }
 
@@ -98,6 +98,9 @@ mod tests {
         assert_eq!(found(Some(&machine(1)), vec![node(1), twin.clone()]), Err(vec!["node-1".into(), "twin".into()]));
         let dead_twin = Node { health: Health::Unreachable, ..twin };
         assert_eq!(found(Some(&machine(1)), vec![dead_twin, node(1)]), Ok(Some("node-1".into())));
+        let dead =
+            |name: &str, created_at| Node { name: name.into(), created_at, health: Health::Unreachable, ..node(1) };
+        assert_eq!(found(Some(&machine(1)), vec![dead("new", at(-5)), dead("old", at(-9))]), Ok(Some("new".into())));
     }
 
     proptest! {

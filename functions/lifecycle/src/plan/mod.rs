@@ -5,14 +5,25 @@
 
 mod action;
 mod attempts;
+mod burial;
 mod cordon;
 mod drain;
 mod eviction;
 #[cfg(test)]
 pub mod fixtures;
+pub mod fleet;
+mod hook;
 mod identity;
+mod interruption;
+mod launch;
+mod maintenance;
 mod manual;
+mod members;
+mod quorum;
 pub mod rehearsal;
+mod server;
+mod sweep;
+mod targets;
 mod terminate;
 #[cfg(test)]
 mod tests;
@@ -24,8 +35,9 @@ use std::sync::Arc;
 use drover::time::Timestamp;
 use drover::{Finding, Severity};
 
-pub use self::action::{Action, Outcome};
+pub use self::action::{Action, Edit, Outcome, Verdict};
 pub use self::attempts::Attempts;
+pub use self::sweep::sweep;
 pub use self::wait::{Source, Wait};
 use crate::errand::{Errand, Purpose};
 use crate::observe::groups::Groups;
@@ -52,17 +64,28 @@ pub struct Step {
     pub failures: Vec<Finding>,
 }
 
-/// The parts of the cluster that a step needs to see.
+/// What a step needs to have mirrored.
 #[derive(Debug, Default)]
 pub struct Watch {
     pub nodes: bool,
     pub pods_on: Option<String>,
+    /// A group.
+    pub pools_of: Option<String>,
+    pub attached_pools: bool,
 }
 
 pub fn step(errand: &Errand, seen: &Observation, settings: &Settings, now: Timestamp) -> Step {
     let mut plan = Plan { errand, seen, settings, now, step: Step::default() };
+    let when = |sent_at: &Option<Timestamp>| sent_at.map_or(errand.heard_at, |at| at.min(errand.heard_at));
     let stages = match &errand.purpose {
         Purpose::Terminate(hook) => terminate::terminate(&mut plan, hook),
+        Purpose::Launch(hook) => launch::launch(&mut plan, hook),
+        Purpose::Spot { sent_at } => interruption::spot(&mut plan, when(sent_at)),
+        Purpose::Rebalance { sent_at } => interruption::rebalance(&mut plan, when(sent_at)),
+        Purpose::Maintenance => maintenance::maintenance(&mut plan),
+        Purpose::StateChange => burial::after_state_change(&mut plan),
+        Purpose::Bury => burial::bury(&mut plan),
+        Purpose::Release => manual::release(&mut plan),
         Purpose::Drain => manual::drain(&mut plan),
         Purpose::Uncordon => manual::uncordon(&mut plan),
     };
@@ -96,9 +119,20 @@ impl<'a> Plan<'a> {
 
     /// Asks for an action, and waits for it.
     fn first<T>(&mut self, action: Action) -> Stage<T> {
-        let wait = Wait::Call(action.key().0);
+        let wait = Wait::Call(action.name());
         self.want(action);
         Break(wait)
+    }
+
+    /// Asks for an action that is not worth being held up by. Passes once it has been tried, and reports a failure.
+    fn try_once(&mut self, action: Action) -> Stage {
+        let Some(outcome) = self.seen.attempts.last(&action.key()).and_then(|attempt| attempt.outcome()) else {
+            return self.first(action);
+        };
+        if let Outcome::Failed(error) = outcome {
+            self.find(Finding::new(Severity::Error, "call-failed", action.subject(), error));
+        }
+        PASSED
     }
 
     /// Whether `time` has come. If not, the step wakes then.

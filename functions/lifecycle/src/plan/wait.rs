@@ -3,12 +3,16 @@
 use std::fmt;
 use std::time::Duration;
 
+use drover::time::spoken;
 use drover::{Error, Finding, Severity};
 
 use super::eviction::Remaining;
+use super::quorum::HoldReason;
 
 /// How long a handed-back message rests when what it waits for is slow to change.
 const LONG_PAUSE: Duration = Duration::from_secs(15);
+/// A call that is still unanswered after this, when the invocation ends, is hanging.
+const SILENCE: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Wait {
@@ -23,8 +27,19 @@ pub enum Wait {
     Pods(Remaining),
     LateArrivals,
     Volumes(Vec<String>),
-    ServerRemoval,
+    /// A load balancer that cannot be read.
+    Balancer(String),
+    /// A load balancer's connections.
+    Draining(String),
+    Quorum(HoldReason),
+    /// Another server, by name.
+    Turn(String),
+    Acknowledgement,
+    NodeReady,
+    CloudController,
+    Vote,
     OtherHooks,
+    NodeToFail,
     NodeToGo,
 }
 
@@ -52,17 +67,25 @@ impl Wait {
     /// How long the errand's message rests before it is delivered again.
     pub fn pause(&self) -> Duration {
         match self {
-            Self::OneNode(_) | Self::ServerRemoval | Self::OtherHooks => LONG_PAUSE,
+            Self::OneNode(_) | Self::Quorum(_) | Self::OtherHooks | Self::NodeToFail => LONG_PAUSE,
             _ => Duration::ZERO,
         }
     }
 
-    /// What to report if an invocation ends on this.
-    pub fn finding(&self, subject: &str) -> Option<Finding> {
+    /// What to report if an invocation ends on this, after it has `lasted` so long.
+    pub fn finding(&self, subject: &str, lasted: Duration) -> Option<Finding> {
         let finding =
             |severity, code| Finding::new(severity, code, subject, format!("{subject} is waiting for {self}."));
+        let unanswered =
+            |operation| Error::Call { operation, code: None, cause: format!("no answer in {}", spoken(lasted)) };
         Some(match self {
             Self::Blind(source, error) => source.failure(subject, error),
+            Self::Reading(source) if lasted >= SILENCE => {
+                source.failure(subject, &unanswered(format!("read {source}")))
+            }
+            Self::Call(name) if lasted >= SILENCE => {
+                Finding::new(Severity::Error, "call-failed", subject, unanswered(name.to_string()))
+            }
             Self::Pods(pods) if pods.is_blocked() => finding(Severity::Warning, "drain-blocked").fix(pods.fix()),
             Self::OneNode(_) => finding(Severity::Error, "node-ambiguous")
                 .fix("Delete the Node that is left over: kubectl get nodes -o wide"),
@@ -105,7 +128,17 @@ impl fmt::Display for Wait {
             Self::Pods(pods) => write!(f, "pods to leave: {pods}"),
             Self::LateArrivals => write!(f, "pods that were being scheduled as it was cordoned"),
             Self::Volumes(names) => write!(f, "volumes to detach: {}", listed(names)),
-            Self::ServerRemoval => write!(f, "its etcd member to be removed"),
+            Self::Balancer(name) => write!(f, "{name} to be readable"),
+            Self::Draining(name) => write!(f, "its connections to drain from {name}"),
+            Self::Quorum(reason) => write!(f, "the cluster to be able to do without it: {reason}"),
+            Self::Turn(other) => write!(f, "{other} to leave etcd first"),
+            Self::Acknowledgement => write!(f, "RKE2 to remove its etcd member"),
+            Self::NodeReady => write!(f, "its Node to be Ready"),
+            Self::CloudController => {
+                write!(f, "a cloud controller to lift the taint node.cloudprovider.kubernetes.io/uninitialized")
+            }
+            Self::Vote => write!(f, "its etcd member to have a vote"),
+            Self::NodeToFail => write!(f, "Kubernetes to see that its Node is down"),
             Self::OtherHooks => write!(f, "its group to let it go"),
             Self::NodeToGo => write!(f, "its Node to go"),
         }

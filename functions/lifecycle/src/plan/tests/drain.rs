@@ -9,7 +9,7 @@ use crate::observe::census::Census;
 use crate::observe::node::Health;
 use crate::observe::pod::{Attachment, Budget, Pod};
 use crate::plan::fixtures::*;
-use crate::plan::{Action, Outcome, Wait};
+use crate::plan::{Action, Edit, Outcome, Wait};
 use crate::settings::OnDrainTimeout;
 
 fn blocked() -> Scene {
@@ -114,8 +114,8 @@ fn does_not_believe_a_watch_that_a_fresh_read_contradicts() {
     let mut scene = Scene::terminating([]);
     scene.play(0);
     scene.now = at(1);
-    scene.seen.census = Some(Census { at: at(1), pods: vec![Arc::new(pod("late-1"))], ..Census::default() });
-    assert!(matches!(scene.step().actions[..], [Action::TakeCensus(_)]));
+    scene.seen.looks.census = Some(Census { at: at(1), pods: vec![Arc::new(pod("late-1"))], ..Census::default() });
+    assert!(matches!(scene.step().actions[..], [Action::Look(_)]));
 }
 
 #[test]
@@ -134,6 +134,29 @@ fn evicts_a_pod_that_tolerates_the_cordon_but_not_its_successors() {
     let played = Scene::terminating([tolerant("op-1", at(-5)), tolerant("op-2", at(1))]).play(2);
     assert!(played.did("evict shop/op-1") && !played.did("evict shop/op-2") && played.did("continue"));
     assert_eq!(played.codes(), ["pod-tolerates-cordon"]);
+}
+
+#[test]
+fn does_not_leave_a_successor_that_a_budget_guards() {
+    let mut scene = blocked();
+    scene.seen.pods = seen([Pod { tolerates_cordon: true, created_at: at(1), ..pod("web-3") }]);
+    assert_eq!(scene.play(899).changes, ["cordon node-1"]);
+}
+
+#[test]
+fn deletes_a_pod_that_comes_after_the_timeout() {
+    let mut scene = blocked();
+    scene.play(899);
+    (scene.now, scene.seen.pods) = (at(902), seen([Pod { created_at: at(901), ..pod("pinned-1") }]));
+    assert_eq!(scene.play(902).changes[..2], ["delete-pod shop/pinned-1".into(), format!("continue {}", id(1))]);
+}
+
+#[test]
+fn evicts_an_unreachable_nodes_critical_pods_with_the_rest() {
+    let mut scene =
+        Scene::terminating([Pod { stops_at: Some(at(30)), ..pod("web-1") }, Pod { is_critical: true, ..pod("dns-1") }]);
+    scene.node().health = Health::Unreachable;
+    assert!(scene.play(5).did("evict shop/dns-1"));
 }
 
 fn any_pods() -> impl Strategy<Value = Vec<Pod>> {
@@ -162,7 +185,7 @@ proptest! {
                 let mut running = pods.iter().filter(|pod| !pod.is_resident && !pod.has_stopped);
                 match &action {
                     Action::DeletePod { .. } => prop_assert!(false, "deleted before the timeout"),
-                    Action::Continue(..) | Action::RemoveNode(_) => prop_assert_eq!(running.count(), 0),
+                    Action::Complete(..) | Action::Node(_, Edit::Remove) => prop_assert_eq!(running.count(), 0),
                     Action::Evict { pod, .. } => {
                         prop_assert!(scene.node().unschedulable && !pod.is_resident && !pod.has_stopped);
                         prop_assert!(!pod.is_critical || running.all(|other| other.is_critical));
@@ -172,7 +195,7 @@ proptest! {
                 if luck == 7 { scene.end(&action, Outcome::Failed(Error::Event("500".into()))) } else { scene.perform(&action); }
             }
             if luck == 9 {
-                (scene.seen.attempts, scene.seen.census, scene.seen.hook_open) = Default::default();
+                (scene.seen.attempts, scene.seen.looks, scene.seen.hook_open) = Default::default();
             }
             scene.now = scene.now.plus(Duration::from_millis(400));
         }

@@ -1,4 +1,7 @@
 //! Whole errands, played out against plain data.
 
 mod drain;
+mod launch;
+mod limits;
+mod server;
 mod terminate;

@@ -5,7 +5,7 @@ use crate::observe::Sight;
 use crate::observe::groups::Phase;
 use crate::observe::node::{Reason, Record};
 use crate::plan::fixtures::*;
-use crate::plan::{Action, Outcome, Wait};
+use crate::plan::{Action, Edit, Outcome, Wait};
 
 fn in_phase(phase: Phase) -> Scene {
     Scene::new(Purpose::Terminate(hook("drover-terminate")), phase)
@@ -39,7 +39,7 @@ fn never_drains_an_instance_that_its_group_does_not_list_as_waiting() {
 fn drains_even_though_heartbeats_fail() {
     let mut scene = Scene::terminating([]);
     scene.end(&Action::Heartbeat(hook("drover-terminate"), id(1)), Outcome::Failed(outage()));
-    assert!(matches!(scene.step().actions[..], [Action::Cordon { .. }]));
+    assert!(matches!(scene.step().actions[..], [Action::Node(_, Edit::Cordon(..))]));
 }
 
 #[test]
@@ -72,7 +72,15 @@ fn gives_a_missing_node_fifteen_seconds() {
 fn restarts_the_clock_of_an_earlier_manual_drain() {
     let mut scene = Scene::terminating([pod("web-1")]);
     scene.seen.budgets = seen([budget("web", false)]);
-    let record = Record { version: 1, reason: Reason::Manual, since: at(-86_400), cordoned: true, labelled: true };
+    let record = Record {
+        version: 1,
+        reason: Reason::Manual,
+        since: at(-86_400),
+        cordoned: true,
+        labelled: true,
+        dies_at: None,
+        due_at: None,
+    };
     (scene.node().unschedulable, scene.node().excluded, scene.node().record) = (true, true, Some(record.clone()));
     assert_eq!(scene.play(899).changes, ["cordon node-1"]);
     assert_eq!(scene.node().record, Some(Record { reason: Reason::Terminate, since: at(0), ..record }));
@@ -98,4 +106,13 @@ fn an_uncordon_ends_a_manual_drain_that_is_still_running() {
     let mut scene = Scene::new(Purpose::Drain, Phase::InService);
     scene.node().uncordoned_at = Some(at(1));
     assert_eq!(scene.play(60).changes, [""; 0]);
+}
+
+#[test]
+fn a_drain_asked_for_again_weeks_later_starts_afresh() {
+    let mut scene = Scene::new(Purpose::Drain, Phase::InService);
+    (scene.seen.pods, scene.seen.budgets) = (seen([pod("web-1")]), seen([budget("web", false)]));
+    scene.play(10);
+    (scene.errand.heard_at, scene.now) = (at(2_000_000), at(2_000_000));
+    assert_eq!(scene.play(2_000_899).changes, ["cordon node-1"]);
 }

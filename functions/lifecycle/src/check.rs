@@ -1,0 +1,117 @@
+//! `{"action": "check"}`: tries everything that the function needs, and writes nothing.
+
+use drover::aws::During;
+use drover::aws::sqs::types::QueueAttributeName;
+use drover::cluster::Cluster;
+use drover::time::Timestamp;
+use drover::{Finding, Report, Result, Severity};
+use futures::future::join_all;
+use futures::join;
+use k8s_openapi::api::authorization::v1::{ResourceAttributes, SelfSubjectAccessReview, SelfSubjectAccessReviewSpec};
+use kube::Api;
+use kube::api::PostParams;
+
+use crate::handler::Lifecycle;
+use crate::observe::groups::Group;
+use crate::observe::roll::{LEASE_NAME, LEASE_NAMESPACE};
+use crate::observe::{hooks, survey, targets};
+use crate::plan::{self, Source};
+use crate::settings::QueueUrl;
+use crate::work::read_by;
+
+/// What the function's credential must allow: verbs, API group, resource, and namespace if it is only one.
+const RIGHTS: &[(&[&str], &str, &str, Option<&str>)] = &[
+    (&["list", "watch", "patch", "delete"], "", "nodes", None),
+    (&["list", "watch", "delete"], "", "pods", None),
+    (&["create"], "", "pods/eviction", None),
+    (&["get"], "", "persistentvolumeclaims", None),
+    (&["create"], "", "events", Some("default")),
+    (&["list", "watch"], "policy", "poddisruptionbudgets", None),
+    (&["list", "watch"], "storage.k8s.io", "volumeattachments", None),
+    (&["get", "create", "update"], "coordination.k8s.io", "leases", Some(LEASE_NAMESPACE)),
+];
+
+pub async fn check(function: &Lifecycle, until: Timestamp, report: &mut Report) -> Result<()> {
+    let queues = [&function.settings.queue, &function.settings.dead_letters].into_iter().flatten();
+    let queues = join_all(queues.map(|queue| try_queue(function, queue)));
+    let everything = async { Ok(join!(try_groups(function), try_rights(&function.cluster), queues)) };
+    let (groups, rights, queues) = read_by(until, everything).await?;
+    groups.into_iter().chain(rights).chain(queues.into_iter().flatten()).for_each(|finding| report.find(finding));
+    Ok(())
+}
+
+/// All that a sweep would find, and the reads that only some errands make.
+async fn try_groups(function: &Lifecycle) -> Vec<Finding> {
+    let fleet = match survey::fleet(function).await {
+        Ok(fleet) => fleet,
+        Err(error) => return vec![Source::Aws.failure("groups", &error)],
+    };
+    let each_group = join_all(fleet.groups.iter().map(|hooked| try_group(function, &hooked.group)));
+    let (survey, of_groups) = join!(survey::survey(function, &fleet), each_group);
+    [plan::sweep(&fleet, &survey, &function.settings).findings, of_groups.concat()].concat()
+}
+
+async fn try_group(function: &Lifecycle, group: &Group) -> Vec<Finding> {
+    let (aws, name) = (&function.aws, &group.name);
+    let attached: Vec<_> = group.pools.iter().filter(|pool| pool.is_attached).cloned().collect();
+    let (refresh, activities, pools) = join!(
+        hooks::is_refreshing(aws, name),
+        hooks::under_way(aws, name),
+        targets::read(aws.clone(), attached, Vec::new())
+    );
+    let reads = [(format!("{name}/refreshes"), refresh.err()), (format!("{name}/activities"), activities.err())];
+    let reads = reads.into_iter().chain(pools.into_iter().map(|(pool, read)| (pool.text, read.err())));
+    let mut findings: Vec<_> =
+        reads.filter_map(|(subject, error)| Some(Source::Aws.failure(&subject, &error?))).collect();
+    if group.is_servers && group.has_warm_pool {
+        let message = format!("{name} has a warm pool, but a server that has left etcd may not be able to rejoin.");
+        findings.push(Finding::new(Severity::Warning, "server-warm-pool", name, message).fix("Remove the warm pool."));
+    }
+    findings
+}
+
+async fn try_queue(function: &Lifecycle, queue: &QueueUrl) -> Option<Finding> {
+    let request =
+        function.aws.sqs().get_queue_attributes().queue_url(&queue.0).attribute_names(QueueAttributeName::QueueArn);
+    Some(Source::Aws.failure(&queue.0, &request.send().await.during("reach the queue").err()?))
+}
+
+async fn try_rights(cluster: &Cluster) -> Option<Finding> {
+    let mut lacking = Vec::new();
+    for (verbs, group, resource, namespace) in RIGHTS {
+        for verb in *verbs {
+            match is_allowed(cluster, verb, group, resource, *namespace).await {
+                Ok(true) => {}
+                Ok(false) => lacking.push(format!("{verb} {resource}")),
+                Err(error) => return Some(Source::Cluster.failure("nodes", &error)),
+            }
+        }
+    }
+    let message = format!("The credential in DROVER_KUBECONFIG may not {}.", lacking.join(", "));
+    let finding = Finding::new(Severity::Error, "rights-missing", "credential", message);
+    (!lacking.is_empty()).then(|| finding.fix("Bind it to a role that allows these."))
+}
+
+/// The API server answers a review without storing it.
+async fn is_allowed(
+    cluster: &Cluster,
+    verb: &str,
+    group: &str,
+    resource: &str,
+    namespace: Option<&str>,
+) -> Result<bool> {
+    let (resource, subresource) = resource.split_once('/').unwrap_or((resource, ""));
+    let attributes = ResourceAttributes {
+        verb: Some(verb.into()),
+        group: Some(group.into()),
+        resource: Some(resource.into()),
+        subresource: Some(subresource.into()),
+        namespace: namespace.map(Into::into),
+        name: (resource == "leases" && verb != "create").then(|| LEASE_NAME.into()),
+        ..ResourceAttributes::default()
+    };
+    let spec = SelfSubjectAccessReviewSpec { resource_attributes: Some(attributes), non_resource_attributes: None };
+    let review = SelfSubjectAccessReview { spec, ..SelfSubjectAccessReview::default() };
+    let ask = async |client| Api::all(client).create(&PostParams::default(), &review).await;
+    Ok(cluster.call("ask what the credential allows", ask).await?.status.is_some_and(|status| status.allowed))
+}
