@@ -6,8 +6,9 @@ use std::sync::atomic::{AtomicU16, Ordering};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::aws::scaling::{Group, Instance, TERMINATING};
+use crate::aws::scaling::{Group, Instance, LAUNCHING, TERMINATING};
 use crate::aws::{REGION, elements};
+use crate::kubernetes::members::LAG;
 use crate::kubernetes::{NODES, merged};
 use crate::{AGENTS, World};
 
@@ -21,7 +22,7 @@ pub struct Host {
 }
 
 impl World {
-    /// Makes an empty group with Drover's terminate hook.
+    /// Makes an empty group with Drover's hooks.
     pub async fn add_group(&self, name: &str, cluster: &str, role: &str) {
         let zone = format!("{REGION}a");
         let config = [("LaunchConfigurationName", name), ("ImageId", "ami-12345678"), ("InstanceType", "m6i.large")];
@@ -40,6 +41,10 @@ impl World {
         self.tag_group(name, "Role", role).await;
         let mut group = Group::default();
         group.add_hook("drover-terminate", TERMINATING);
+        group.add_hook("drover-launch", LAUNCHING);
+        if role == "server" {
+            group.hooks.get_mut("drover-terminate").unwrap().insert("HeartbeatTimeout".into(), "1800".into());
+        }
         self.scaling().groups.insert(name.into(), group);
     }
 
@@ -80,7 +85,9 @@ impl World {
     pub fn put_in_service(&self, host: Host) -> Host {
         let mut scaling = self.scaling();
         scaling.groups.get_mut(&host.group).unwrap().desired += 1;
-        let instance = Instance { host: host.clone(), state: "InService".into(), waiting_on: [].into() };
+        let instance =
+            Instance { host: host.clone(), state: "InService".into(), waiting_on: [].into(), since: Timestamp::now() };
+        self.balancing().set_attached(&host, true);
         scaling.instances.insert(host.id.clone(), instance);
         host
     }
@@ -97,7 +104,7 @@ impl World {
                 "conditions": [{"type": "Ready", "status": "True", "lastTransitionTime": Timestamp::now()}],
             },
         });
-        self.silent.lock().unwrap().remove(&host.name);
+        self.down.lock().unwrap().retain(|old| old.name != host.name);
         self.create(NODES, merged(node, changes)).await;
     }
 
@@ -120,12 +127,26 @@ impl World {
 
     /// The host's kubelet fell silent `seconds_ago`.
     pub async fn cut_off(&self, host: &Host, seconds_ago: i64) {
-        self.silent.lock().unwrap().insert(host.name.clone());
+        self.down.lock().unwrap().push(host.clone());
         self.set_condition(host, "Ready", "Unknown", "NodeStatusUnknown", seconds_ago).await;
+    }
+
+    /// Has the group launch an instance, and returns it with the event that Drover's hook sends.
+    pub async fn launch(&self, group: &str) -> (Host, Value) {
+        let host = self.run_instance(group, None).await;
+        self.scaling().groups.entry(group.into()).and_modify(|group| group.desired = group.desired.max(1));
+        let event = self.scaling().hold(&host, "Pending:Wait", LAUNCHING).remove(0);
+        (host, event)
+    }
+
+    /// The instance's lifecycle state, or nothing once it has left its group.
+    pub fn state(&self, host: &Host) -> String {
+        self.scaling().instances.get(&host.id).map(|instance| instance.state.clone()).unwrap_or_default()
     }
 
     /// Has the group terminate the instance, and returns the event that Drover's hook sends.
     pub fn terminate(self: &Arc<Self>, host: &Host) -> Value {
+        self.balancing().set_attached(host, false);
         let events = self.scaling().hold(host, "Terminating:Wait", TERMINATING);
         self.move_on(host, "CONTINUE");
         events.into_iter().find(|event| event["detail"]["LifecycleHookName"] == "drover-terminate").unwrap_or_default()
@@ -141,10 +162,23 @@ impl World {
         )
     }
 
-    /// The instance dies, with no hook.
-    pub async fn kill(&self, host: &Host) {
-        self.silent.lock().unwrap().insert(host.name.clone());
+    /// The instance dies, with no hook. Its Node's conditions follow a moment later.
+    pub async fn kill(self: &Arc<Self>, host: &Host) {
+        self.down.lock().unwrap().push(host.clone());
+        let has_member = self.note_member_up(host, false);
+        self.balancing().set_attached(host, false);
         self.aws.query("ec2", "TerminateInstances", &[("InstanceId.1", &host.id)]).await;
         self.scaling().instances.remove(&host.id);
+        let (world, host) = (self.clone(), host.clone());
+        self.spawn(async move {
+            tokio::time::sleep(LAG).await;
+            if has_member {
+                world.report_vote(&host, "False", "Unhealthy").await;
+            }
+            // A newcomer may have its name by now.
+            if world.down.lock().unwrap().contains(&host) {
+                world.set_condition(&host, "Ready", "Unknown", "NodeStatusUnknown", 0).await;
+            }
+        });
     }
 }

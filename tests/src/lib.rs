@@ -20,7 +20,7 @@ pub use sandbox::{AGENTS, CLUSTER, SERVERS, Sandbox, World};
 pub use wire::{Call, Fault};
 
 /// Only a bound on a failing test; no passing test comes near it.
-const PATIENCE: Duration = Duration::from_secs(150);
+const PATIENCE: Duration = Duration::from_secs(120);
 
 /// Waits until `probe` gives something.
 pub async fn eventually<T>(what: &str, mut probe: impl AsyncFnMut() -> Option<T>) -> T {

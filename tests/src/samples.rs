@@ -18,10 +18,15 @@ pub fn names(function: &str) -> Vec<String> {
     names
 }
 
-/// `events/lifecycle/<name>.json`, as if it had just been sent about `host`.
-pub fn about(name: &str, host: &Host) -> Value {
+/// `events/lifecycle/<name>.json`, about `host`.
+pub fn undated(name: &str, host: &Host) -> Value {
     let text = std::fs::read_to_string(repository().join(format!("events/lifecycle/{name}.json"))).unwrap();
-    let mut event: Value = serde_json::from_str(&text.replace(INSTANCE, &host.id)).unwrap();
+    serde_json::from_str(&text.replace(INSTANCE, &host.id)).unwrap()
+}
+
+/// The same, as if it had just been sent.
+pub fn about(name: &str, host: &Host) -> Value {
+    let mut event = undated(name, host);
     if let Some(time) = event.get_mut("time") {
         *time = json!(Timestamp::now().strftime("%FT%TZ").to_string());
     }

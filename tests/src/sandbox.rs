@@ -1,6 +1,5 @@
 //! One cluster and one AWS account, set up as a user's would be.
 
-use std::collections::HashSet;
 use std::ops::Deref;
 use std::sync::{Arc, Mutex, MutexGuard};
 
@@ -10,12 +9,14 @@ use tokio::net::TcpListener;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
+use crate::aws::balancing::Balancing;
 use crate::aws::scaling::Scaling;
 use crate::aws::{Account, REGION};
 use crate::kubernetes::control_plane::{self, ControlPlane};
 use crate::kubernetes::kubelet::{self, Availability};
+use crate::kubernetes::members::{self, Etcd};
 use crate::wire::Wire;
-use crate::{Lambda, Queue, aws, kubernetes};
+use crate::{Host, Lambda, Queue, aws, kubernetes};
 
 pub const CLUSTER: &str = "prod";
 pub const AGENTS: &str = "prod-agents";
@@ -32,8 +33,10 @@ pub struct World {
     pub(crate) admin: Client,
     pub(crate) api_is_up: watch::Sender<bool>,
     pub(crate) availability: Mutex<Availability>,
-    /// Nodes whose kubelet does nothing.
-    pub(crate) silent: Mutex<HashSet<String>>,
+    /// Hosts that do nothing any more.
+    pub(crate) down: Mutex<Vec<Host>>,
+    balancing: Mutex<Balancing>,
+    etcd: Mutex<Etcd>,
     scaling: Mutex<Scaling>,
     violations: Mutex<Vec<String>>,
     tasks: Mutex<JoinSet<()>>,
@@ -60,7 +63,9 @@ impl Sandbox {
             aws,
             wire: Wire::default(),
             availability: Mutex::default(),
-            silent: Mutex::default(),
+            down: Mutex::default(),
+            balancing: Mutex::default(),
+            etcd: Mutex::default(),
             scaling: Mutex::default(),
             violations: Mutex::default(),
             tasks: Mutex::default(),
@@ -69,6 +74,7 @@ impl Sandbox {
         world.spawn(aws::front::serve(world.clone(), aws_listener));
         world.spawn(kubernetes::front::serve(world.clone(), api_listener));
         world.spawn(kubelet::run(world.clone()));
+        world.spawn(members::run(world.clone()));
         let queue = Queue::create(world.clone(), "lifecycle").await;
         Self { queue, dead_letters: Queue::create(world.clone(), "dead-letters").await, world }
     }
@@ -134,6 +140,14 @@ impl World {
 
     pub fn scaling(&self) -> MutexGuard<'_, Scaling> {
         self.scaling.lock().unwrap()
+    }
+
+    pub fn balancing(&self) -> MutexGuard<'_, Balancing> {
+        self.balancing.lock().unwrap()
+    }
+
+    pub fn etcd(&self) -> MutexGuard<'_, Etcd> {
+        self.etcd.lock().unwrap()
     }
 
     /// Runs `task` until it ends or the sandbox does.

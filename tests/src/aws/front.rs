@@ -12,7 +12,7 @@ use axum::serve::ListenerExt;
 use serde_json::Value;
 use tokio::net::TcpListener;
 
-use super::{Params, error, scaling};
+use super::{Params, balancing, error, scaling};
 use crate::{Call, World};
 
 /// The longest that a handed-back message rests here. The wire records what was asked for.
@@ -42,6 +42,9 @@ async fn handle(State(world): State<Arc<World>>, head: Parts, body: Bytes) -> Re
 
 async fn answer(world: Arc<World>, call: Call, params: Params, head: Parts, mut body: Bytes) -> Response {
     if let Some(response) = scaling::answer(&world, &call.operation, &params).await {
+        return response;
+    }
+    if let Some(response) = balancing::answer(&world, &call.operation, &params) {
         return response;
     }
     if call.is("ChangeMessageVisibility") {

@@ -1,5 +1,6 @@
 //! moto, and the front that adds what it lacks.
 
+pub mod balancing;
 pub(crate) mod front;
 mod moto;
 pub mod scaling;

@@ -1,15 +1,18 @@
-//! Measures Drover beside `kubectl drain`, on one control plane, and exits non-zero on a missed target.
+//! Measures drains beside `kubectl drain`, and a storm of spot warnings. Exits non-zero on a missed target.
 
 use std::process::{ExitCode, Stdio};
 use std::time::{Duration, Instant};
 
+use drover_tests::kubernetes::{NODES, PODS};
 use drover_tests::process::tool;
-use drover_tests::{Host, Lambda, Sandbox};
+use drover_tests::{Host, Lambda, Sandbox, samples, until};
 use futures::StreamExt;
 use serde_json::json;
 
 const RUNS: usize = 3;
 const LEAST_SPEED_UP: f64 = 10.0;
+const WARNINGS: usize = 50;
+const MOST_SECONDS_TO_CORDON: f64 = 5.0;
 
 #[derive(Clone, Copy)]
 enum Work {
@@ -33,6 +36,19 @@ async fn main() -> ExitCode {
         all_met &= speed_up >= LEAST_SPEED_UP;
         println!("{name:<38}{:<26}{:<26}{speed_up:.1}x{}", theirs.text, ours.text, miss(speed_up >= LEAST_SPEED_UP));
     }
+
+    let mut storms = Vec::new();
+    for _ in 0..RUNS {
+        storms.push(spot_storm().await);
+    }
+    let storms = Times::of(storms);
+    let is_met = storms.median <= MOST_SECONDS_TO_CORDON;
+    all_met &= is_met;
+    println!(
+        "\n{WARNINGS} spot warnings, one node blocked by a budget: all cordoned in {}{}",
+        storms.text,
+        miss(is_met)
+    );
     if all_met { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
@@ -95,6 +111,30 @@ async fn drover(sandbox: &Sandbox, host: &Host) -> Duration {
     let completion = sandbox.completion(host).expect("the hook is completed");
     assert!(completion.pods_left.is_empty(), "the hook was completed early");
     completion.at - began
+}
+
+/// From the queue's first delivery to the last cordon. Each batch of ten starts a process of its own.
+async fn spot_storm() -> Duration {
+    let sandbox = Sandbox::start().await;
+    let mut hosts = Vec::new();
+    for n in 0..WARNINGS {
+        let host = sandbox.agent().await;
+        sandbox.run_pod(&format!("{}-{n}", if n == 0 { "web" } else { "job" }), &host, json!({})).await;
+        hosts.push(host);
+    }
+    sandbox.budget("web", json!({"minAvailable": 1})).await;
+    for host in &hosts {
+        sandbox.queue.send(samples::about("spot-warning", host)).await;
+    }
+
+    let began = Instant::now();
+    sandbox.queue.feed(&lifecycle(&sandbox));
+    let schedulable = format!("{NODES}?fieldSelector=spec.unschedulable=false&limit=1");
+    until("every Node is cordoned", async || sandbox.list(&schedulable).await.is_empty()).await;
+    let took = began.elapsed();
+    until("only the blocked pod is left", async || sandbox.list(PODS).await.len() == 1).await;
+    assert!(!sandbox.is_stopping("web-0").await, "the drain broke the budget");
+    took
 }
 
 /// Talking straight to the API server, as kubectl does.

@@ -66,7 +66,7 @@ pub async fn run(world: Arc<World>) {
         let node = pod.spec.as_ref().and_then(|spec| spec.node_name.as_ref());
         let is_pending = pod.status.as_ref().is_some_and(|status| status.phase.as_deref() == Some("Pending"));
         let job = match pod.metadata.deletion_timestamp {
-            _ if node.is_none_or(|node| world.silent.lock().unwrap().contains(node)) => continue,
+            _ if node.is_none_or(|node| world.down.lock().unwrap().iter().any(|host| host.name == *node)) => continue,
             Some(_) => "stop",
             None if is_pending => "start",
             None => continue,

@@ -3,6 +3,7 @@
 pub(crate) mod control_plane;
 pub(crate) mod front;
 pub(crate) mod kubelet;
+pub mod members;
 mod objects;
 pub mod pki;
 

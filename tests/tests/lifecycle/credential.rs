@@ -1,28 +1,11 @@
 //! The kubeconfig in S3: untrusted, sometimes missing, and replaced while the function is warm.
 
 use drover_tests::kubernetes::pki::Pki;
-use drover_tests::{Fault, Sandbox, until};
+use drover_tests::{Fault, until};
 use futures::future::join_all;
 use serde_json::json;
 
 use crate::{NONE, ask, assert_retired, one_agent};
-
-/// Publishes a kubeconfig with a new token of an administrator's account, and returns the token.
-async fn publish_token(sandbox: &Sandbox) -> String {
-    let name = uuid::Uuid::new_v4().to_string();
-    let accounts = "/api/v1/namespaces/default/serviceaccounts";
-    sandbox.create(accounts, json!({"metadata": {"name": name}})).await;
-    let binding = json!({
-        "metadata": {"name": name},
-        "roleRef": {"kind": "ClusterRole", "name": "cluster-admin"},
-        "subjects": [{"kind": "ServiceAccount", "namespace": "default", "name": name}],
-    });
-    sandbox.create("/apis/rbac.authorization.k8s.io/v1/clusterrolebindings", binding).await;
-    let minted = sandbox.create(&format!("{accounts}/{name}/token"), json!({"spec": {}})).await;
-    let token = minted["status"]["token"].as_str().unwrap();
-    sandbox.publish_kubeconfig(sandbox.plane.pki.kubeconfig_as(&sandbox.api_url, &format!("token: {token}"))).await;
-    token.into()
-}
 
 #[tokio::test]
 async fn reaches_the_api_server_itself_by_an_alias_that_its_certificate_lacks() {
@@ -42,12 +25,12 @@ async fn uses_a_replaced_credential_when_warm_and_in_the_middle_of_a_drain() {
     let lifecycle = sandbox.lifecycle().set("AWS_LAMBDA_LOG_LEVEL", "TRACE");
     lifecycle.invoke(ask("uncordon", &host)).await;
 
-    let first = publish_token(&sandbox).await;
+    let first = sandbox.publish_token("cluster-admin").await;
     let invocation = lifecycle.start(sandbox.terminate(&host));
     until("the drain is under way", async || sandbox.is_stopping("db-1").await).await;
     assert_eq!(sandbox.wire.calls_to("patch nodes")[0].token.as_ref(), Some(&first));
 
-    let (second, revoked) = (publish_token(&sandbox).await, Some(first.clone()));
+    let (second, revoked) = (sandbox.publish_token("cluster-admin").await, Some(first.clone()));
     sandbox.wire.inject(Fault::Refuse(401, "Unauthorized"), move |call| call.token == revoked);
     sandbox.let_stop("db-1").await;
 
@@ -58,14 +41,18 @@ async fn uses_a_replaced_credential_when_warm_and_in_the_middle_of_a_drain() {
 }
 
 #[tokio::test]
-async fn keeps_a_working_credential_when_the_file_is_spoiled() {
+async fn keeps_a_working_credential_when_the_file_is_spoiled_or_s3_hangs() {
     let (sandbox, host) = one_agent().await;
     let lifecycle = sandbox.lifecycle();
     lifecycle.invoke(ask("uncordon", &host)).await;
     sandbox.publish_kubeconfig("half a fi".into()).await;
-
     lifecycle.invoke(sandbox.terminate(&host)).await;
+    assert_retired(&sandbox, &host).await;
 
+    let host = sandbox.agent().await;
+    sandbox.wire.inject(Fault::Hang, |call| call.is("GetObject"));
+    sandbox.queue.send(sandbox.terminate(&host)).await;
+    sandbox.queue.deliver(&lifecycle).await;
     assert_retired(&sandbox, &host).await;
 }
 

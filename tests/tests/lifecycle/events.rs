@@ -36,8 +36,11 @@ async fn takes_a_termination_by_every_route() {
 async fn no_sample_fails_or_changes_a_node_that_is_in_service() {
     let (sandbox, host) = one_agent().await;
     let lifecycle = sandbox.lifecycle();
+    lifecycle.invoke(json!({})).await;
+    sandbox.wire.forget_calls();
     for name in samples::names("lifecycle") {
-        let invoked = lifecycle.invoke(samples::about(&name, &host)).await;
+        // With the time that the file has, long past.
+        let invoked = lifecycle.invoke(samples::undated(&name, &host)).await;
         assert!(invoked.is_finished(), "{name}: {invoked:?}");
         assert_eq!(sandbox.wire.writes(), NONE, "{name}");
     }
@@ -57,6 +60,7 @@ async fn test_foreign_stale_duplicate_and_unreadable_messages_do_not_hold_up_a_r
         samples::about("test-notification", &host),
         json!({"source": "aws.health", "detail-type": "AWS Health Event", "detail": {"service": "ES"}}),
         sandbox.terminate(&foreign),
+        samples::about("spot-warning", &foreign),
         others_hook,
         samples::about("terminate", &in_service),
         real.clone(),
@@ -72,7 +76,7 @@ async fn test_foreign_stale_duplicate_and_unreadable_messages_do_not_hold_up_a_r
     assert_retired(&sandbox, &host).await;
     assert_eq!((sandbox.queue.depth().await, invoked.codes()), (0, vec!["event-unreadable"]));
     assert_eq!(sandbox.dead_letters.receive().await[0]["body"], "<not json>");
-    assert_eq!(invoked.report["details"]["ignored"].as_array().unwrap().len(), 5);
+    assert_eq!(invoked.report["details"]["ignored"].as_array().unwrap().len(), 6);
     assert_eq!(sandbox.wire.calls_to("CompleteLifecycleAction").len(), 1);
     for untouched in [&in_service, &foreign, &held_by_another] {
         assert!(!sandbox.is_cordoned(untouched).await);
@@ -144,4 +148,20 @@ async fn a_dry_run_reports_the_whole_plan_and_makes_no_write() {
     assert!(sandbox.queue.deliver(&lifecycle).await.message("drain-blocked").contains("budget shop/web"));
     assert_eq!(sandbox.queue.depth().await, 0);
     assert!(!sandbox.wire.calls().iter().any(|call| call.is_write()));
+    assert!(!lifecycle.findings("hooks-unattended").is_empty());
+}
+
+#[tokio::test]
+async fn leaves_a_hold_to_the_sweep_before_the_queue_would_dead_letter_it() {
+    let (sandbox, host) = blocked_agent().await;
+    sandbox.queue.send(sandbox.terminate(&host)).await;
+    let mut batch = sandbox.queue.receive().await;
+    batch[0]["attributes"]["ApproximateReceiveCount"] = json!("900");
+
+    assert!(!sandbox.queue.hand_over(batch, &sandbox.lifecycle().timeout(5)).await.is_finished());
+    assert_eq!(sandbox.queue.depth().await, 0);
+
+    sandbox.budget("web", json!({"minAvailable": 0})).await;
+    sandbox.lifecycle().invoke(json!({})).await;
+    assert_retired(&sandbox, &host).await;
 }

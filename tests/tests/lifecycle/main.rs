@@ -4,11 +4,18 @@ mod credential;
 mod draining;
 mod events;
 mod finding_nodes;
+mod interruptions;
+mod launches;
 mod manual;
+mod operating;
 mod recovery;
+mod rolling;
+mod servers;
+mod sweep;
+mod targets;
 mod timeouts;
 
-use drover_tests::{Host, Sandbox};
+use drover_tests::{Host, Sandbox, until};
 use serde_json::{Value, json};
 
 /// An empty list, for comparing.
@@ -38,4 +45,28 @@ async fn assert_retired(sandbox: &Sandbox, host: &Host) {
     let completion = sandbox.completion(host).expect("the hook is completed");
     assert_eq!((&*completion.result, completion.pods_left), ("CONTINUE", vec![]));
     assert_eq!(sandbox.node(host).await, None);
+}
+
+/// Waits until Kubernetes has seen that the host is down.
+async fn seen_down(sandbox: &Sandbox, host: &Host) {
+    let is_unknown =
+        |node: Value| node["status"]["conditions"].as_array().unwrap().iter().any(|it| it["status"] == "Unknown");
+    until("the Node is down", async || sandbox.node(host).await.is_some_and(is_unknown)).await;
+}
+
+fn start_refresh(sandbox: &Sandbox, group: &str) {
+    sandbox.scaling().groups.get_mut(group).unwrap().refresh = Some("InProgress");
+}
+
+fn is_refresh_cancelled(sandbox: &Sandbox, group: &str) -> bool {
+    sandbox.scaling().groups[group].refresh == Some("Cancelled")
+}
+
+fn set_desired(sandbox: &Sandbox, group: &str, desired: usize) {
+    sandbox.scaling().groups.get_mut(group).unwrap().desired = desired;
+}
+
+/// The time some seconds ago, as events and annotations write it.
+fn ago(seconds: i64) -> jiff::Timestamp {
+    jiff::Timestamp::now() - jiff::SignedDuration::from_secs(seconds)
 }

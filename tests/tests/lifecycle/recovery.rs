@@ -104,3 +104,16 @@ async fn finishes_though_each_write_loses_its_reply_once() {
     assert_eq!((invoked.is_finished(), invoked.codes()), (true, vec![]));
     assert_retired(&sandbox, &host).await;
 }
+
+#[tokio::test]
+async fn heartbeats_and_reports_while_the_listing_of_groups_hangs() {
+    let (sandbox, host) = one_agent().await;
+    sandbox.wire.inject(Fault::Hang, |call| call.is("DescribeAutoScalingGroups"));
+    sandbox.queue.send(sandbox.terminate(&host)).await;
+
+    let invoked = sandbox.queue.deliver(&sandbox.lifecycle()).await;
+
+    assert!(invoked.message("call-failed").contains("could not read AWS: no answer in"));
+    assert!(!sandbox.wire.calls_to("RecordLifecycleActionHeartbeat").is_empty());
+    assert_eq!(sandbox.wire.writes(), ["ChangeMessageVisibility"]);
+}

@@ -2,6 +2,7 @@
 
 mod agent;
 mod narrator;
+mod server;
 
 use std::process::ExitCode;
 
@@ -14,5 +15,6 @@ async fn main() -> ExitCode {
     println!("Starting etcd, a Kubernetes control plane and a stand-in for AWS, all on this machine.");
     let narrator = Narrator::default();
     agent::chapter(&Sandbox::start().await, &narrator).await;
+    server::chapter(&Sandbox::start().await, &narrator).await;
     narrator.verdict()
 }
