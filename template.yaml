@@ -25,6 +25,11 @@ Parameters:
     Type: String
     AllowedValues: [x86_64, arm64]
     Default: x86_64
+  Triggers:
+    Type: String
+    Description: disabled stops every schedule and rule, so that an uninstall is not undone.
+    AllowedValues: [enabled, disabled]
+    Default: enabled
   LogRetentionDays:
     Type: Number
     AllowedValues: [7, 14, 30, 90, 180, 365]
@@ -48,8 +53,33 @@ Parameters:
     Description: Whether to delete the pods that are left and go on, or to hold the instance.
     AllowedValues: [delete, hold]
     Default: delete
+  LaunchTimeout:
+    Type: String
+    Description: How long a new instance may take to become a working node.
+    Default: 15m
+  OnLaunchTimeout:
+    Type: String
+    Description: Whether an instance that is not ready in time goes into service, or is replaced.
+    AllowedValues: [continue, abandon]
+    Default: continue
+  OnRebalance:
+    Type: String
+    Description: What a spot rebalance recommendation does to the Node.
+    AllowedValues: [ignore, cordon, drain]
+    Default: ignore
+  OnMaintenance:
+    Type: String
+    Description: What a change that EC2 has scheduled does to the instance.
+    AllowedValues: [replace, cordon, ignore]
+    Default: replace
+  ManageHooks:
+    Type: String
+    Description: false if the hooks are declared elsewhere, such as in Terraform.
+    AllowedValues: ["true", "false"]
+    Default: "true"
 
 Conditions:
+  TriggersEnabled: !Equals [!Ref Triggers, enabled]
   HasLifecycle: !Not [!Equals [!Ref LifecycleMode, "off"]]
   LifecycleActs: !Equals [!Ref LifecycleMode, act]
 
@@ -105,6 +135,11 @@ Resources:
           DROVER_API_URL: !Ref ApiUrl
           DROVER_DRAIN_TIMEOUT: !Ref DrainTimeout
           DROVER_ON_DRAIN_TIMEOUT: !Ref OnDrainTimeout
+          DROVER_LAUNCH_TIMEOUT: !Ref LaunchTimeout
+          DROVER_ON_LAUNCH_TIMEOUT: !Ref OnLaunchTimeout
+          DROVER_ON_REBALANCE: !Ref OnRebalance
+          DROVER_ON_MAINTENANCE: !Ref OnMaintenance
+          DROVER_MANAGE_HOOKS: !Ref ManageHooks
           DROVER_QUEUE_URL: !Ref LifecycleQueue
           DROVER_DEAD_LETTER_URL: !Ref LifecycleDeadLetters
       Events:
@@ -115,6 +150,12 @@ Resources:
             BatchSize: 10
             # Without this, a message that is handed back would be deleted.
             FunctionResponseTypes: [ReportBatchItemFailures]
+        Sweep:
+          Type: Schedule
+          Properties:
+            # Several times within a hook's five-minute heartbeat timeout, so that the sweep alone can hold one.
+            Schedule: rate(1 minute)
+            State: !If [TriggersEnabled, ENABLED, DISABLED]
 
   LifecycleLogs:
     Type: AWS::Logs::LogGroup
@@ -163,18 +204,64 @@ Resources:
               ArnEquals:
                 aws:SourceArn:
                   - !GetAtt HookRule.Arn
+                  - !GetAtt SpotRule.Arn
+                  - !GetAtt TerminatedRule.Arn
+                  - !GetAtt HealthRule.Arn
 
   HookRule:
     Type: AWS::Events::Rule
     Condition: HasLifecycle
     Properties:
       Description: Lifecycle actions of Drover's hooks
+      State: !If [TriggersEnabled, ENABLED, DISABLED]
       EventPattern:
         source: [aws.autoscaling]
         detail-type:
+          - EC2 Instance-launch Lifecycle Action
           - EC2 Instance-terminate Lifecycle Action
         detail:
           LifecycleHookName: [{prefix: drover-}]
+      Targets: [{Id: queue, Arn: !GetAtt LifecycleQueue.Arn}]
+
+  # EC2's events name no group, so these rules match the whole account and the function picks out its own.
+  SpotRule:
+    Type: AWS::Events::Rule
+    Condition: HasLifecycle
+    Properties:
+      Description: Spot warnings and rebalance recommendations
+      State: !If [TriggersEnabled, ENABLED, DISABLED]
+      EventPattern:
+        source: [aws.ec2]
+        detail-type:
+          - EC2 Spot Instance Interruption Warning
+          - EC2 Instance Rebalance Recommendation
+      Targets: [{Id: queue, Arn: !GetAtt LifecycleQueue.Arn}]
+
+  TerminatedRule:
+    Type: AWS::Events::Rule
+    Condition: HasLifecycle
+    Properties:
+      Description: Instances that have been terminated
+      State: !If [TriggersEnabled, ENABLED, DISABLED]
+      EventPattern:
+        source: [aws.ec2]
+        detail-type: [EC2 Instance State-change Notification]
+        detail:
+          state: [terminated]
+      Targets: [{Id: queue, Arn: !GetAtt LifecycleQueue.Arn}]
+
+  HealthRule:
+    Type: AWS::Events::Rule
+    Condition: HasLifecycle
+    Properties:
+      Description: Changes that EC2 has scheduled
+      State: !If [TriggersEnabled, ENABLED, DISABLED]
+      EventPattern:
+        source: [aws.health]
+        detail-type: [AWS Health Event]
+        detail:
+          service: [EC2]
+          eventTypeCategory: [scheduledChange]
       Targets: [{Id: queue, Arn: !GetAtt LifecycleQueue.Arn}]
 
   LifecycleRole:
@@ -196,9 +283,26 @@ Resources:
                 Effect: Allow
                 Action:
                   - autoscaling:DescribeAutoScalingGroups
+                  - autoscaling:DescribeInstanceRefreshes
+                  - autoscaling:DescribeLifecycleHooks
+                  - autoscaling:DescribeScalingActivities
                   - autoscaling:DescribeWarmPool
                   - ec2:DescribeInstances
+                  - ec2:DescribeInstanceStatus
+                  - elasticloadbalancing:DescribeInstanceHealth
+                  - elasticloadbalancing:DescribeLoadBalancers
+                  - elasticloadbalancing:DescribeTargetGroups
+                  - elasticloadbalancing:DescribeTargetHealth
                 Resource: "*"
+              # Any in the region: the groups' tags name them, and they need carry no tag of the cluster's.
+              - Sid: MoveTargets
+                Effect: Allow
+                Action:
+                  - elasticloadbalancing:DeregisterInstancesFromLoadBalancer
+                  - elasticloadbalancing:DeregisterTargets
+                  - elasticloadbalancing:RegisterInstancesWithLoadBalancer
+                  - elasticloadbalancing:RegisterTargets
+                Resource: !Sub arn:${AWS::Partition}:elasticloadbalancing:${AWS::Region}:${AWS::AccountId}:*
               - Sid: ReadTheKubeconfig
                 Effect: Allow
                 Action: s3:GetObject
@@ -218,7 +322,7 @@ Resources:
                 Resource: !GetAtt LifecycleQueue.Arn
               - Sid: SetAsideWhatIsUnreadable
                 Effect: Allow
-                Action: sqs:SendMessage
+                Action: [sqs:GetQueueAttributes, sqs:SendMessage]
                 Resource: !GetAtt LifecycleDeadLetters.Arn
         - PolicyName: act-on-the-clusters-groups
           # As JSON text, since a condition's key can hold a parameter in no other way.
@@ -228,8 +332,12 @@ Resources:
               "Statement": [{
                 "Effect": "Allow",
                 "Action": [
+                  "autoscaling:CancelInstanceRefresh",
                   "autoscaling:CompleteLifecycleAction",
-                  "autoscaling:RecordLifecycleActionHeartbeat"
+                  "autoscaling:DeleteLifecycleHook",
+                  "autoscaling:PutLifecycleHook",
+                  "autoscaling:RecordLifecycleActionHeartbeat",
+                  "autoscaling:TerminateInstanceInAutoScalingGroup"
                 ],
                 "Resource": "arn:${AWS::Partition}:autoscaling:${AWS::Region}:${AWS::AccountId}:autoScalingGroup:*",
                 "Condition": {"Null": {"autoscaling:ResourceTag/kubernetes.io/cluster/${Cluster}": "false"}}
