@@ -67,6 +67,12 @@ impl Aws {
     }
 }
 
+/// For a call that does long work before it answers, such as a copy within S3.
+pub fn patient(timeout: Duration) -> s3::config::Builder {
+    let timeouts = TimeoutConfig::builder().connect_timeout(CONNECT_TIMEOUT).read_timeout(timeout);
+    s3::Config::builder().timeout_config(timeouts.operation_attempt_timeout(timeout).operation_timeout(timeout).build())
+}
+
 /// Names the operation that an SDK call was for.
 pub trait During<T> {
     /// `operation` completes "could not …".

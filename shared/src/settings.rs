@@ -155,16 +155,48 @@ impl Setting for S3Object {
     }
 
     fn parse(text: &str) -> Result<Self, String> {
-        let Some((_, path)) = text.split_once("://").filter(|(scheme, _)| scheme.eq_ignore_ascii_case("s3")) else {
-            return Err("does not start with s3://".into());
-        };
-        match path.split_once('/') {
-            Some(("", _)) => Err("names no bucket".into()),
-            Some((bucket, key)) if !key.is_empty() && !key.ends_with('/') => {
-                Ok(Self { bucket: bucket.to_lowercase(), key: key.into() })
-            }
-            _ => Err("names a folder, not a file".into()),
+        match bucket_and_path(text)? {
+            (_, key) if key.is_empty() || key.ends_with('/') => Err("names a folder, not a file".into()),
+            (bucket, key) => Ok(Self { bucket, key: key.into() }),
         }
+    }
+}
+
+/// A folder in S3, which may be a bucket's root.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct S3Folder {
+    pub bucket: String,
+    /// Empty, or ending in a slash.
+    pub prefix: String,
+}
+
+impl fmt::Display for S3Folder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "s3://{}/{}", self.bucket, self.prefix)
+    }
+}
+
+impl Setting for S3Folder {
+    fn example() -> String {
+        "s3://prod-x7k-rke2/etcd".into()
+    }
+
+    fn parse(text: &str) -> Result<Self, String> {
+        let (bucket, path) = bucket_and_path(text)?;
+        Ok(Self {
+            bucket,
+            prefix: path.split('/').filter(|part| !part.is_empty()).flat_map(|part| [part, "/"]).collect(),
+        })
+    }
+}
+
+fn bucket_and_path(text: &str) -> Result<(String, &str), String> {
+    let Some((_, rest)) = text.split_once("://").filter(|(scheme, _)| scheme.eq_ignore_ascii_case("s3")) else {
+        return Err("does not start with s3://".into());
+    };
+    match rest.split_once('/').unwrap_or((rest, "")) {
+        ("", _) => Err("names no bucket".into()),
+        (bucket, path) => Ok((bucket.to_lowercase(), path)),
     }
 }
 
@@ -215,6 +247,9 @@ mod tests {
         assert_eq!(read("true,false\r\n True ,"), Ok(vec![true, false, true]));
         assert_eq!(read::<ClusterName>("kubernetes.io/cluster/prod"), read("prod"));
         assert_eq!(read::<S3Object>("S3://Bucket/a/Rke2.yaml").unwrap().to_string(), "s3://bucket/a/Rke2.yaml");
+        for (typed, prefix) in [("s3://b", ""), ("s3://b/", ""), ("s3://b/a", "a/"), ("s3://b//a/c/", "a/c/")] {
+            assert_eq!(read(typed), Ok(S3Folder { bucket: "b".into(), prefix: prefix.into() }));
+        }
     }
 
     #[test]

@@ -4,6 +4,8 @@ use std::time::Duration;
 
 pub use jiff::Timestamp;
 
+use crate::{Error, Result};
+
 /// Kept back from Lambda's deadline, for handing work over and for the report.
 const WIND_DOWN: Duration = Duration::from_secs(3);
 
@@ -47,6 +49,16 @@ pub async fn sleep_until(time: Timestamp) {
 /// The outcome of `work`, or `None` if `time` comes first.
 pub async fn before<T>(time: Timestamp, work: impl Future<Output = T>) -> Option<T> {
     tokio::time::timeout(Timestamp::now().time_to(time), work).await.ok()
+}
+
+/// A read without which there is no job to do, so that running out of time is a failure.
+pub async fn read_by<T>(time: Timestamp, read: impl Future<Output = Result<T>>) -> Result<T> {
+    let late = || Error::Call {
+        operation: "finish reading".into(),
+        code: None,
+        cause: "the invocation ran out of time".into(),
+    };
+    before(time, read).await.ok_or_else(late)?
 }
 
 /// A duration as settings write it, to the second: `15m`, `1h 30m`.

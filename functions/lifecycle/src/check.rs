@@ -3,7 +3,7 @@
 use drover::aws::During;
 use drover::aws::sqs::types::QueueAttributeName;
 use drover::cluster::Cluster;
-use drover::time::Timestamp;
+use drover::time::{Timestamp, read_by};
 use drover::{Finding, Report, Result, Severity};
 use futures::future::join_all;
 use futures::join;
@@ -17,7 +17,6 @@ use crate::observe::roll::{LEASE_NAME, LEASE_NAMESPACE};
 use crate::observe::{hooks, survey, targets};
 use crate::plan::{self, Source};
 use crate::settings::QueueUrl;
-use crate::work::read_by;
 
 /// What the function's credential must allow: verbs, API group, resource, and namespace if it is only one.
 const RIGHTS: &[(&[&str], &str, &str, Option<&str>)] = &[

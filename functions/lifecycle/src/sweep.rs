@@ -13,10 +13,10 @@ use crate::handler::Lifecycle;
 use crate::observe::{node, survey};
 use crate::plan::fleet::Uninstall;
 use crate::plan::{self, Action, Outcome, Source, fleet};
-use crate::work::{self, Crew, MOST_CALLS, Mode};
+use crate::work::{Crew, MOST_CALLS, Mode};
 
 pub async fn sweep(function: &Lifecycle, until: Timestamp, report: &mut Report) -> Result<()> {
-    let fleet = work::read_by(until, survey::fleet(function)).await?;
+    let fleet = time::read_by(until, survey::fleet(function)).await?;
     let crew = Crew::new(function, until, report);
     let housekeeping = async {
         let Some(survey) = time::before(until, survey::survey(function, &fleet)).await else {
@@ -33,10 +33,10 @@ pub async fn sweep(function: &Lifecycle, until: Timestamp, report: &mut Report) 
 
 /// Who is waiting, on what and since when: what each errand's next step would say.
 pub async fn status(function: &Lifecycle, until: Timestamp, report: &mut Report) -> Result<()> {
-    let fleet = work::read_by(until, survey::fleet(function)).await?;
+    let fleet = time::read_by(until, survey::fleet(function)).await?;
     report.detail("waiting", []);
     let crew = Crew { mode: Mode::Inspect, ..Crew::new(function, until, report) };
-    let (_, nodes) = join!(crew.run(fleet::waiting(&fleet)), work::read_by(until, node::list(&function.cluster, "")));
+    let (_, nodes) = join!(crew.run(fleet::waiting(&fleet)), time::read_by(until, node::list(&function.cluster, "")));
     let cordon = |node: &node::Node| {
         let record = node.record.as_ref()?;
         Some(json!({"node": node.name, "instance": node.instance(), "reason": record.reason, "since": record.since}))
@@ -50,7 +50,7 @@ pub async fn status(function: &Lifecycle, until: Timestamp, report: &mut Report)
 }
 
 pub async fn uninstall(function: &Lifecycle, until: Timestamp, report: &mut Report) -> Result<()> {
-    let fleet = work::read_by(until, survey::fleet(function)).await?;
+    let fleet = time::read_by(until, survey::fleet(function)).await?;
     let Uninstall { launches, deletions, refusals } = fleet::uninstall(&fleet, &function.settings);
     let crew = Crew::new(function, until, report);
     // Deleting a launch hook abandons the instances that are waiting on it.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use drover::time::{self, Shift, Timestamp};
-use drover::{Error, Finding, Report, Result};
+use drover::{Finding, Report};
 use futures::future::{LocalBoxFuture, join_all};
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
@@ -63,16 +63,6 @@ impl<'a> Crew<'a> {
         let ends = join_all(errands.iter().map(|errand| Worker::new(errand, self, &lookout).work())).await;
         errands.into_iter().zip(ends).filter_map(|(errand, wait)| Some((errand.clone(), wait?))).collect()
     }
-}
-
-/// A read without which there is no job to do.
-pub async fn read_by<T>(until: Timestamp, read: impl Future<Output = Result<T>>) -> Result<T> {
-    let late = || Error::Call {
-        operation: "finish reading".into(),
-        code: None,
-        cause: "the invocation ran out of time".into(),
-    };
-    time::before(until, read).await.ok_or_else(late)?
 }
 
 /// One errand in progress.

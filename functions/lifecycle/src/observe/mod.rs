@@ -83,6 +83,9 @@ pub struct Observation {
     pub attempts: Attempts,
 }
 
+/// By group, and whether the attached pools are read too.
+type PoolMirrors = HashMap<(String, bool), Mirror<Arc<Pools>>>;
+
 /// The mirrors that an invocation's errands share. Those of the cluster start only when a plan asks for them.
 pub struct Lookout<'a> {
     function: &'a Lifecycle,
@@ -91,8 +94,7 @@ pub struct Lookout<'a> {
     nodes: OnceCell<Mirror<Table<Node>>>,
     budgets: OnceCell<Mirror<Table<Budget>>>,
     attachments: OnceCell<Mirror<Table<Attachment>>>,
-    /// By group, and whether the attached ones are read too.
-    pools: RefCell<HashMap<(String, bool), Mirror<Arc<Pools>>>>,
+    pools: RefCell<PoolMirrors>,
     instances: Vec<InstanceId>,
 }
 

@@ -1,0 +1,113 @@
+//! I/O with no decisions.
+
+mod archive;
+mod remove;
+
+use drover::aws::During;
+use drover::aws::s3::types::{Tag, Tagging};
+use drover::time::{self, Timestamp};
+use drover::{Change, Error, Finding, Report, Result, Severity};
+
+pub use self::remove::remove;
+use crate::handler::Snapshots;
+use crate::observe::inspect::{self, forget};
+use crate::observe::{Condition, Inventory, Place, Stored, Version, has_vanished, tag};
+use crate::plan::Work;
+use crate::verify::Verifier;
+
+/// Does one piece of work, and shows its effect in the inventory. A dry run reads, and pretends the rest.
+pub async fn work(work: &Work, function: &Snapshots, inventory: &mut Inventory, until: Timestamp, report: &mut Report) {
+    let (Work::Verify(version) | Work::Archive(version)) = work;
+    let done = match work {
+        Work::Verify(_) => {
+            time::before(until, verify(function, version)).await.map(|it| it.map(|it| (version.clone(), it)))
+        }
+        Work::Archive(_) if report.is_dry_run() => Some(Ok((version.archived(), Condition::Good))),
+        Work::Archive(_) => archive::copy(function, version, until).await.map(|it| it.map(|it| (it, Condition::Good))),
+    };
+    let (subject, condition) = match done {
+        None => return,
+        Some(Ok(done)) => done,
+        Some(Err(error)) if has_vanished(&error) => return forget(inventory, version),
+        Some(Err(error)) => return report.find(function.failure(version, &error)),
+    };
+
+    let url = subject.url(&function.settings);
+    match work {
+        Work::Verify(_) if condition != Condition::Good => {}
+        Work::Verify(_) => {
+            report.change(Change { action: "verify", subject: url, detail: "its SHA-256 matches".into() })
+        }
+        Work::Archive(_) => report.change(Change {
+            action: "archive",
+            subject: url,
+            detail: format!("from {}", version.url(&function.settings)),
+        }),
+    }
+    if !report.is_dry_run() && !subject.is_sidecar {
+        // The verdict holds for this run all the same; the next one only has to read the object again.
+        if let Some(Err(error)) = time::before(until, remember(function, &subject, &condition)).await
+            && !has_vanished(&error)
+        {
+            report.find(Finding { severity: Severity::Warning, ..function.failure(&subject, &error) });
+        }
+    }
+    record(inventory, work, subject, condition);
+}
+
+/// Shows in the inventory that `work` was done: `subject` is the copy that it verified or made.
+pub fn record(inventory: &mut Inventory, work: &Work, subject: Version, condition: Condition) {
+    let Some(snapshot) = inventory.get_mut(&subject.name) else { return };
+    match work {
+        Work::Verify(_) => snapshot
+            .copies
+            .iter_mut()
+            .filter(|it| it.version == subject)
+            .for_each(|it| it.condition = condition.clone()),
+        Work::Archive(_) if subject.is_sidecar => snapshot.sidecars.push(subject),
+        Work::Archive(original) => {
+            let facts =
+                snapshot.copies.iter().find(|copy| copy.version == *original).and_then(|copy| copy.facts.clone());
+            // What it overwrote is now gone, or an old version that the next run will list.
+            snapshot.copies.retain(|copy| copy.version.place != Place::Archive || !copy.version.is_current());
+            snapshot.copies.push(Stored { version: subject, facts, condition });
+        }
+    }
+}
+
+impl Version {
+    /// The copy of this in the archive, as far as it is known before it is made.
+    pub fn archived(&self) -> Self {
+        Self { place: Place::Archive, id: "null".into(), replaced_at: None, ..self.clone() }
+    }
+}
+
+/// A download that breaks off is an error, never a verdict.
+async fn verify(Snapshots { aws, settings }: &Snapshots, version: &Version) -> Result<Condition> {
+    let operation = format!("read {}", version.url(settings));
+    let request = aws.s3().get_object().bucket(version.bucket(settings)).key(version.key(settings));
+    let mut object =
+        request.set_version_id(version.id_to_ask()).if_match(&version.etag).send().await.during(&operation)?;
+    let mut verifier = Verifier::new(&version.name, version.size);
+    while let Some(bytes) = object.body.try_next().await.map_err(|error| Error::unanswered(&operation, &error))? {
+        if let Err(verdict) = verifier.feed(&bytes) {
+            return Ok(verdict);
+        }
+    }
+    Ok(verifier.finish())
+}
+
+/// S3 replaces an object's tags all at once, so the others are read and written back.
+async fn remember(function: &Snapshots, version: &Version, condition: &Condition) -> Result<()> {
+    let Snapshots { aws, settings } = function;
+    let operation = format!("tag {}", version.url(settings));
+    let mut tags = inspect::tags(function, version).await?;
+    tags.retain(|other| other.key != tag::KEY);
+    let ours = Tag::builder().key(tag::KEY).set_value(tag::value(condition, &version.etag)).build();
+    let tagging = ours.and_then(|ours| Tagging::builder().set_tag_set(Some(tags)).tag_set(ours).build());
+    let request = aws.s3().put_object_tagging().bucket(version.bucket(settings)).key(version.key(settings));
+    let request = request
+        .set_version_id(version.id_to_ask())
+        .tagging(tagging.map_err(|error| Error::unanswered(&operation, &error))?);
+    request.send().await.during(operation).map(drop)
+}

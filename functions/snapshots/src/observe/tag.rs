@@ -1,0 +1,62 @@
+//! The object tag that remembers a verification: `drover:verified` = `1 <good|corrupt|unverifiable> <etag> [<why>]`.
+//!
+//! It names the ETag that it is about, since a tag can be copied to other bytes, or put on a key just overwritten.
+
+use drover::aws::s3::types::Tag;
+
+use super::Condition;
+
+pub const KEY: &str = "drover:verified";
+
+/// `None` for a condition that is not worth remembering.
+pub fn value(condition: &Condition, etag: &str) -> Option<String> {
+    let (word, why) = match condition {
+        Condition::Unchecked => return None,
+        Condition::Good => ("good", ""),
+        Condition::Corrupt(why) => ("corrupt", why.as_str()),
+        Condition::Unverifiable(why) => ("unverifiable", why.as_str()),
+    };
+    let text = format!("1 {word} {} {why}", etag.trim_matches('"'));
+    // All that S3 allows in a tag's value.
+    Some(text.trim().chars().filter(|c| c.is_ascii_alphanumeric() || " +-=._:/@".contains(*c)).take(256).collect())
+}
+
+pub fn condition(tags: &[Tag], etag: &str) -> Condition {
+    let value = tags.iter().find(|tag| tag.key == KEY).map_or("", |tag| &tag.value);
+    let mut words = value.splitn(4, ' ');
+    let [version, word, about, why] = [(); 4].map(|()| words.next().unwrap_or_default());
+    match (version, word) {
+        _ if about.is_empty() || about != etag.trim_matches('"') => Condition::Unchecked,
+        ("1", "good") => Condition::Good,
+        ("1", "corrupt") => Condition::Corrupt(why.into()),
+        ("1", "unverifiable") => Condition::Unverifiable(why.into()),
+        _ => Condition::Unchecked,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(value: &str) -> Condition {
+        condition(&[Tag::builder().key(KEY).value(value).build().unwrap()], "\"9f-2\"")
+    }
+
+    #[test]
+    fn opens_version_1() {
+        let cases = [
+            ("1 good 9f-2", Condition::Good),
+            ("1 corrupt 9f-2 it is empty", Condition::Corrupt("it is empty".into())),
+        ];
+        for (stored, condition) in cases {
+            assert_eq!((read(stored), value(&condition, "\"9f-2\"").unwrap()), (condition, stored.into()));
+        }
+    }
+
+    #[test]
+    fn believes_no_tag_about_other_bytes_or_in_another_form() {
+        for stored in ["1 good 77", "2 good 9f-2", "1 good", "true", ""] {
+            assert_eq!(read(stored), Condition::Unchecked, "{stored}");
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! A bucket in plain data, for the planner's tests.
+
+use drover::settings::Env;
+use drover::time::Timestamp;
+use proptest::test_runner::{Config, RngSeed};
+
+use super::{Removal, Target, Work, plan};
+use crate::apply::record;
+use crate::observe::{Condition, Facts, Inventory, Place, Snapshot, Stored, Version};
+use crate::settings::Settings;
+
+pub fn seeded() -> Config {
+    Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}
+
+/// Hours into 2026.
+pub fn at(hours: i64) -> Timestamp {
+    Timestamp::from_second(1_767_225_600 + hours * 3600).unwrap()
+}
+
+/// A snapshot that `node` has just uploaded.
+pub fn stored(node: &str, time: Timestamp) -> Stored {
+    let version = Version {
+        place: Place::Source,
+        name: format!("etcd-snapshot-{node}-{}", time.as_second()),
+        is_sidecar: false,
+        id: "1".into(),
+        etag: "sound".into(),
+        size: 1,
+        written_at: time,
+        replaced_at: None,
+        is_cold: false,
+    };
+    let facts = Facts { cluster_id: Some("real".into()), node: Some(node.into()), ..Facts::default() };
+    Stored { version, facts: Some(facts), condition: Condition::Unchecked }
+}
+
+#[derive(Clone, Debug)]
+pub struct Bucket {
+    pub inventory: Inventory,
+    pub settings: Settings,
+    pub is_versioned: bool,
+}
+
+impl Bucket {
+    pub fn new(keep: &str, has_archive: bool, is_versioned: bool) -> Self {
+        let archive = if has_archive { "s3://archive" } else { "" };
+        let env = Env::from_iter([
+            ("DROVER_SNAPSHOTS", "s3://rke2"),
+            ("DROVER_SNAPSHOT_ARCHIVE", archive),
+            ("DROVER_KEEP", keep),
+        ]);
+        Self { inventory: Inventory::new(), settings: Settings::read(&env).unwrap(), is_versioned }
+    }
+
+    /// Uploads a snapshot of this time, and its sidecar.
+    pub fn put(&mut self, time: Timestamp, copy: Stored) {
+        let snapshot =
+            self.inventory.entry(copy.version.name.clone()).or_insert(Snapshot { time, ..Snapshot::default() });
+        snapshot.sidecars.push(Version { is_sidecar: true, ..copy.version.clone() });
+        snapshot.copies.push(copy);
+    }
+
+    pub fn remove(&mut self, target: &Target, now: Timestamp) {
+        let (gone, snapshot) = (target.version(), self.inventory.get_mut(&target.version().name).unwrap());
+        if matches!(target, Target::Delete(_)) && self.is_versioned {
+            let versions = snapshot.copies.iter_mut().map(|copy| &mut copy.version).chain(&mut snapshot.sidecars);
+            versions.filter(|version| *version == gone).for_each(|version| version.replaced_at = Some(now));
+            snapshot.markers.push(Version { id: format!("marker at {now}"), written_at: now, ..gone.clone() });
+            return;
+        }
+        snapshot.copies.retain(|copy| copy.version != *gone);
+        snapshot.sidecars.retain(|sidecar| sidecar != gone);
+        snapshot.markers.retain(|marker| marker != gone);
+        if snapshot.copies.len() + snapshot.sidecars.len() + snapshot.markers.len() == 0 {
+            self.inventory.remove(&gone.name);
+        }
+    }
+
+    /// What RKE2 does after each upload: all but the newest `count` go.
+    pub fn trim(&mut self, count: usize, now: Timestamp) {
+        let mut current: Vec<_> = self.current(Place::Source).cloned().collect();
+        current.sort_by_key(|version| std::cmp::Reverse(version.written_at));
+        for version in current.into_iter().skip(count) {
+            self.remove(&Target::Delete(Version { is_sidecar: true, ..version.clone() }), now);
+            self.remove(&Target::Delete(version), now);
+        }
+    }
+
+    pub fn current(&self, place: Place) -> impl Iterator<Item = &Version> {
+        let versions = self.inventory.values().flat_map(|snapshot| &snapshot.copies).map(|copy| &copy.version);
+        versions.filter(move |version| version.place == place && version.is_current())
+    }
+
+    /// A whole run, in which a copy is good if its ETag is `sound`. Returns what it removed.
+    pub fn run(&mut self, now: Timestamp) -> Vec<Removal> {
+        let removals = loop {
+            let plan = plan(&self.inventory, &self.settings, now);
+            if plan.work.is_empty() {
+                break plan.removals;
+            }
+            assert_eq!(plan.removals, [], "removals were planned before every keeper was safe");
+            for work in plan.work {
+                let (Work::Verify(version) | Work::Archive(version)) = &work;
+                let is_sound = version.etag == "sound" || version.is_sidecar;
+                assert!(!version.is_cold && (is_sound || matches!(work, Work::Verify(_))), "{work:?}");
+                let subject = if matches!(work, Work::Verify(_)) { version.clone() } else { version.archived() };
+                record(
+                    &mut self.inventory,
+                    &work,
+                    subject,
+                    if is_sound { Condition::Good } else { Condition::Corrupt("cut".into()) },
+                );
+            }
+        };
+        removals.iter().flat_map(|removal| removal.waves.iter().flatten()).for_each(|target| self.remove(target, now));
+        removals
+    }
+}

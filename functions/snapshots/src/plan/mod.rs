@@ -1,0 +1,182 @@
+//! Keep, archive, delete, purge, and why. Nothing here does I/O or reads a clock.
+
+mod findings;
+#[cfg(test)]
+pub mod fixtures;
+mod removal;
+mod retention;
+#[cfg(test)]
+mod tests;
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use drover::Finding;
+use drover::time::{Shift, Timestamp};
+
+pub use self::removal::{Removal, Target};
+use crate::name::{self, Base};
+use crate::observe::{Condition, Inventory, Place, Snapshot, Stored, Version};
+use crate::settings::Settings;
+
+/// A snapshot is dated before it is uploaded; this allows for a server's clock being ahead.
+const CLOCK_ERROR: Duration = Duration::from_secs(3600);
+
+#[derive(Debug)]
+pub struct Plan<'a> {
+    /// Newest first.
+    pub judged: Vec<Judged<'a>>,
+    /// What the keepers need. Doing it can change who they are, so plan again afterwards.
+    pub work: Vec<Work>,
+    /// Empty while there is work, a copy that has not been inspected, or no fresh snapshot.
+    pub removals: Vec<Removal>,
+    pub is_complete: bool,
+    pub findings: Vec<Finding>,
+}
+
+#[derive(Debug)]
+pub struct Judged<'a> {
+    pub name: &'a str,
+    pub snapshot: &'a Snapshot,
+    pub history: Option<History<'a>>,
+    pub fate: Fate,
+}
+
+/// The policy is applied to each of these on its own, so that one cluster's snapshots never age out another's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct History<'a> {
+    pub base: &'a Base,
+    pub cluster_id: Option<&'a str>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Fate {
+    /// By these rules.
+    Keep(Vec<&'static str>),
+    Expire,
+    /// It fills no slot, and is not touched.
+    Stay(Doubt),
+    /// Only its sidecars or delete markers are left.
+    Gone,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Doubt {
+    Uninspected,
+    /// Its metadata shows that its base is not a listed one.
+    Foreign,
+    Misdated,
+    /// Its copies name different clusters.
+    Disputed,
+    Corrupt,
+    /// The policy would keep it, but it cannot be verified or cannot be archived.
+    Unverifiable,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Work {
+    Verify(Version),
+    /// A verified snapshot, or a sidecar.
+    Archive(Version),
+}
+
+pub fn plan<'a>(inventory: &'a Inventory, settings: &'a Settings, now: Timestamp) -> Plan<'a> {
+    let mut judged: Vec<_> = inventory.iter().map(|(name, snapshot)| screen(name, snapshot, settings)).collect();
+    judged.sort_by_key(|it| Reverse((it.snapshot.time, it.name)));
+    let mut histories = BTreeMap::<_, Vec<_>>::new();
+    for candidate in judged.iter_mut().filter(|it| it.fate == Fate::Expire) {
+        histories.entry(candidate.history).or_default().push(candidate);
+    }
+    histories.into_values().for_each(|history| apply_policy(history, settings, now));
+
+    let keepers = || judged.iter().filter(|it| matches!(it.fate, Fate::Keep(_))).map(|it| it.snapshot);
+    let needs = |keeper| needs(keeper, settings).into_iter().flatten().chain(sidecar_to_archive(keeper, settings));
+    let work: Vec<_> = keepers().flat_map(needs).collect();
+    let is_complete = judged.iter().all(|it| it.fate != Fate::Stay(Doubt::Uninspected));
+    let newest = keepers().next().map(|snapshot| snapshot.time);
+    let is_fresh = newest.is_some_and(|time| time.plus(settings.max_age) >= now);
+
+    let may_remove = work.is_empty() && is_complete && is_fresh;
+    let removals = judged.iter().filter(|_| may_remove).flat_map(|it| removal::removals(it, settings, now)).collect();
+    let mut findings = findings::findings(&judged, settings, now);
+    findings.extend((is_complete && !is_fresh).then(|| findings::stale(newest, settings, now)));
+    Plan { judged, work, removals, is_complete, findings }
+}
+
+/// Sets aside what the policy must not see. The rest expires unless the policy keeps it.
+fn screen<'a>(name: &'a str, snapshot: &'a Snapshot, settings: &'a Settings) -> Judged<'a> {
+    let judged = |history, fate| Judged { name, snapshot, history, fate };
+    let Some(facts) = snapshot.copies.iter().map(|copy| copy.facts.as_ref()).collect::<Option<Vec<_>>>() else {
+        return judged(None, Fate::Stay(Doubt::Uninspected));
+    };
+    let Some(first) = facts.first() else { return judged(None, Fate::Gone) };
+    let node = facts.iter().find_map(|facts| facts.node.as_deref());
+    let Some(base) = name::base(name, node, &settings.bases) else { return judged(None, Fate::Stay(Doubt::Foreign)) };
+    // A damaged copy that was written over a good one need not have its metadata.
+    let sound = snapshot.copies.iter().filter(|copy| !matches!(copy.condition, Condition::Corrupt(_)));
+    let ids: Vec<_> = sound.filter_map(|copy| copy.facts.as_ref()).map(|facts| &facts.cluster_id).collect();
+    let cluster_id = ids.first().copied().unwrap_or(&first.cluster_id);
+
+    let fate = if snapshot.copies.iter().any(|copy| snapshot.time > copy.version.written_at.plus(CLOCK_ERROR)) {
+        Fate::Stay(Doubt::Misdated)
+    } else if ids.is_empty() {
+        Fate::Stay(Doubt::Corrupt)
+    } else if ids.iter().any(|id| *id != cluster_id) {
+        Fate::Stay(Doubt::Disputed)
+    } else {
+        Fate::Expire
+    };
+    judged(Some(History { base, cluster_id: cluster_id.as_deref() }), fate)
+}
+
+/// Only a snapshot that can be verified and made safe fills a slot. One that cannot stays for as long as the
+/// policy would have kept it, and its slot goes to another as well.
+fn apply_policy(mut history: Vec<&mut Judged>, settings: &Settings, now: Timestamp) {
+    let reasons = |history: &[&mut Judged]| {
+        settings.policy.reasons(&history.iter().map(|it| it.snapshot.time).collect::<Vec<_>>(), now)
+    };
+    let mut with_all = reasons(&history).into_iter();
+    history.retain_mut(|it| {
+        let would_be_kept = with_all.next().is_some_and(|reasons| !reasons.is_empty());
+        let is_usable = needs(it.snapshot, settings).is_some();
+        if would_be_kept && !is_usable {
+            it.fate = Fate::Stay(Doubt::Unverifiable);
+        }
+        is_usable
+    });
+    for (reasons, it) in reasons(&history).into_iter().zip(history).filter(|(reasons, _)| !reasons.is_empty()) {
+        it.fate = Fate::Keep(reasons);
+    }
+}
+
+/// The next thing that a keeper needs, if anything; `None` if no copy of it will do.
+fn needs(snapshot: &Snapshot, settings: &Settings) -> Option<Option<Work>> {
+    let with = |condition: Condition| {
+        snapshot.copies.iter().filter(move |copy| copy.condition == condition).map(|copy| &copy.version)
+    };
+    let is_home = |version: &&Version| version.place == settings.home() && version.is_current();
+    let readable = |condition| with(condition).filter(|version| !version.is_cold);
+
+    if with(Condition::Good).any(|version| settings.archive.is_none() || is_home(&version)) {
+        return Some(None);
+    }
+    let verify = |version: &Version| Work::Verify(version.clone());
+    let work = (readable(Condition::Unchecked).find(is_home).map(verify))
+        .or_else(|| readable(Condition::Good).next().cloned().map(Work::Archive))
+        .or_else(|| {
+            readable(Condition::Unchecked).max_by_key(|version| (version.is_current(), version.written_at)).map(verify)
+        });
+    work.map(Some)
+}
+
+/// RKE2 uploads a sidecar after its snapshot, so it may turn up when that is archived already.
+fn sidecar_to_archive(snapshot: &Snapshot, settings: &Settings) -> Option<Work> {
+    let is_archived = |version: &Version| version.place == Place::Archive && version.is_current();
+    let is_good = |copy: &Stored| copy.condition == Condition::Good;
+    if settings.archive.is_none() || !snapshot.copies.iter().any(is_good) || snapshot.sidecars.iter().any(is_archived) {
+        return None;
+    }
+    let readable = snapshot.sidecars.iter().filter(|sidecar| !sidecar.is_cold);
+    readable.max_by_key(|sidecar| sidecar.written_at).cloned().map(Work::Archive)
+}
