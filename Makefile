@@ -18,8 +18,8 @@ demo: tools binaries ## Watch Drover look after a cluster on this machine
 test: tools binaries ## Run every test, or those whose name holds ONLY=...
 	cargo test $(WORKSPACE) --no-fail-fast -- $(ONLY)
 
-bench: tools binaries ## Measure Drover beside kubectl drain
-	@$(TARGET)/debug/bench
+bench: tools binaries ## Measure every function, or ONLY=one
+	@$(TARGET)/debug/bench $(ONLY)
 
 lint: lint.installed ## rustfmt, clippy, cfn-lint, ruff, mypy, and one TLS stack
 	cargo fmt --all --check

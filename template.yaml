@@ -78,10 +78,52 @@ Parameters:
     AllowedValues: ["true", "false"]
     Default: "true"
 
+  SnapshotsMode:
+    Type: String
+    Description: off leaves the function out, observe only reports what it would do, act does it.
+    AllowedValues: ["off", observe, act]
+    Default: observe
+  Snapshots:
+    Type: String
+    Description: The folder that RKE2 uploads snapshots to, such as s3://prod-x7k-rke2/etcd.
+    AllowedPattern: "(s3://[^/]+(/.*)?)?"
+    Default: ""
+  SnapshotNames:
+    Type: String
+    Description: The bases of the snapshot names to manage.
+    Default: etcd-snapshot
+  Keep:
+    Type: String
+    Description: Which snapshots to keep, by the rules of restic forget.
+    Default: last=6 daily=7 weekly=4 monthly=6
+  SnapshotArchive:
+    Type: String
+    Description: The folder that kept snapshots are copied to. Empty means the stack's own bucket.
+    AllowedPattern: "(s3://[^/]+(/.*)?)?"
+    Default: ""
+  SnapshotMaxAge:
+    Type: String
+    Description: With no good snapshot younger than this, nothing is deleted and an error is reported.
+    Default: 13h
+  PurgeAfter:
+    Type: String
+    Description: How long an old version can be brought back before it is purged.
+    Default: 7d
+
+Rules:
+  SnapshotsNeedAFolder:
+    RuleCondition: !Not [!Equals [!Ref SnapshotsMode, "off"]]
+    Assertions:
+      - Assert: !Not [!Equals [!Ref Snapshots, ""]]
+        AssertDescription: Set Snapshots to the folder that RKE2 uploads to, or SnapshotsMode to off.
+
 Conditions:
   TriggersEnabled: !Equals [!Ref Triggers, enabled]
   HasLifecycle: !Not [!Equals [!Ref LifecycleMode, "off"]]
   LifecycleActs: !Equals [!Ref LifecycleMode, act]
+  HasSnapshots: !Not [!Equals [!Ref SnapshotsMode, "off"]]
+  SnapshotsActs: !Equals [!Ref SnapshotsMode, act]
+  ArchivesInOwnBucket: !Equals [!Ref SnapshotArchive, ""]
 
 Globals:
   Function:
@@ -293,6 +335,14 @@ Resources:
                   - elasticloadbalancing:DescribeLoadBalancers
                   - elasticloadbalancing:DescribeTargetGroups
                   - elasticloadbalancing:DescribeTargetHealth
+                  # Elastic Load Balancing makes these calls as the caller, when it registers a target.
+                  - ec2:DescribeAccountAttributes
+                  - ec2:DescribeClassicLinkInstances
+                  - ec2:DescribeInternetGateways
+                  - ec2:DescribeSecurityGroups
+                  - ec2:DescribeSubnets
+                  - ec2:DescribeVpcClassicLink
+                  - ec2:DescribeVpcs
                 Resource: "*"
               # Any in the region: the groups' tags name them, and they need carry no tag of the cluster's.
               - Sid: MoveTargets
@@ -344,6 +394,139 @@ Resources:
               }]
             }
 
+  Bucket:
+    Type: AWS::S3::Bucket
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      VersioningConfiguration: {Status: Enabled}
+      BucketEncryption:
+        ServerSideEncryptionConfiguration:
+          - ServerSideEncryptionByDefault: {SSEAlgorithm: AES256}
+      PublicAccessBlockConfiguration:
+        {BlockPublicAcls: true, BlockPublicPolicy: true, IgnorePublicAcls: true, RestrictPublicBuckets: true}
+      LifecycleConfiguration:
+        Rules:
+          # A copy in parts that was killed leaves them behind, unseen and billed.
+          - {Status: Enabled, AbortIncompleteMultipartUpload: {DaysAfterInitiation: 1}}
+
+  BucketPolicy:
+    Type: AWS::S3::BucketPolicy
+    Properties:
+      Bucket: !Ref Bucket
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Sid: OnlyOverTls
+            Effect: Deny
+            Principal: "*"
+            Action: s3:*
+            Resource: [!GetAtt Bucket.Arn, !Sub "${Bucket.Arn}/*"]
+            Condition: {Bool: {aws:SecureTransport: "false"}}
+
+  SnapshotsFunction:
+    Type: AWS::Serverless::Function
+    Condition: HasSnapshots
+    Metadata:
+      BuildMethod: rust-cargolambda
+      BuildProperties:
+        Binary: drover-snapshots
+    Properties:
+      Description: Verifies, archives and prunes etcd snapshots
+      Role: !GetAtt SnapshotsRole.Arn
+      # A snapshot has to be verified within one run, and CPU for hashing comes with memory.
+      Timeout: 900
+      MemorySize: 1024
+      LoggingConfig:
+        LogFormat: JSON
+        ApplicationLogLevel: INFO
+        LogGroup: !Ref SnapshotsLogs
+      Environment:
+        Variables:
+          DROVER_DRY_RUN: !If [SnapshotsActs, "false", "true"]
+          DROVER_SNAPSHOTS: !Ref Snapshots
+          DROVER_SNAPSHOT_NAMES: !Ref SnapshotNames
+          DROVER_KEEP: !Ref Keep
+          DROVER_SNAPSHOT_ARCHIVE: !If [ArchivesInOwnBucket, !Sub "s3://${Bucket}/snapshots", !Ref SnapshotArchive]
+          DROVER_SNAPSHOT_MAX_AGE: !Ref SnapshotMaxAge
+          DROVER_PURGE_AFTER: !Ref PurgeAfter
+      Events:
+        Hourly:
+          Type: Schedule
+          Properties:
+            # After the uploads that RKE2 starts on the hour.
+            Schedule: cron(20 * * * ? *)
+            State: !If [TriggersEnabled, ENABLED, DISABLED]
+
+  SnapshotsLogs:
+    Type: AWS::Logs::LogGroup
+    Condition: HasSnapshots
+    DeletionPolicy: Delete
+    UpdateReplacePolicy: Delete
+    Properties:
+      RetentionInDays: !Ref LogRetentionDays
+
+  SnapshotsRole:
+    Type: AWS::IAM::Role
+    Condition: HasSnapshots
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: sts:AssumeRole}
+      Policies:
+        - PolicyName: snapshots
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Sid: Log
+                Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt SnapshotsLogs.Arn
+              - Sid: ListBothBuckets
+                Effect: Allow
+                Action: [s3:ListBucket, s3:ListBucketVersions]
+                Resource:
+                  - !Sub ["arn:${AWS::Partition}:s3:::${Name}", Name: !Select [2, !Split ["/", !Ref Snapshots]]]
+                  - !If
+                    - ArchivesInOwnBucket
+                    - !GetAtt Bucket.Arn
+                    - !Sub ["arn:${AWS::Partition}:s3:::${Name}", Name: !Select [2, !Split ["/", !Ref SnapshotArchive]]]
+              # Every snapshot's name has two hyphens, which keeps `token` and `rke2.yaml` out of reach even at a
+              # bucket's root. The split and the join leave the folder with exactly one trailing slash.
+              - Sid: VerifyAndPrune
+                Effect: Allow
+                Action:
+                  - s3:DeleteObject
+                  - s3:DeleteObjectVersion
+                  - s3:GetObject
+                  - s3:GetObjectLegalHold
+                  - s3:GetObjectRetention
+                  - s3:GetObjectTagging
+                  - s3:GetObjectVersion
+                  - s3:GetObjectVersionTagging
+                  - s3:PutObjectTagging
+                  - s3:PutObjectVersionTagging
+                Resource:
+                  - !Sub
+                    - arn:${AWS::Partition}:s3:::${Folder}*-*-*
+                    - Folder: !Join ["/", !Split ["//", !Select [1, !Split ["s3://", !Sub "${Snapshots}/"]]]]
+                  - !If
+                    - ArchivesInOwnBucket
+                    - !Sub ${Bucket.Arn}/snapshots/*
+                    - !Sub
+                      - arn:${AWS::Partition}:s3:::${Folder}*-*-*
+                      - Folder: !Join ["/", !Split ["//", !Select [1, !Split ["s3://", !Sub "${SnapshotArchive}/"]]]]
+              - Sid: Archive
+                Effect: Allow
+                Action: [s3:AbortMultipartUpload, s3:PutObject]
+                Resource: !If
+                  - ArchivesInOwnBucket
+                  - !Sub ${Bucket.Arn}/snapshots/*
+                  - !Sub
+                    - arn:${AWS::Partition}:s3:::${Folder}*-*-*
+                    - Folder: !Join ["/", !Split ["//", !Select [1, !Split ["s3://", !Sub "${SnapshotArchive}/"]]]]
+
 Outputs:
   LifecycleFunction:
     Condition: HasLifecycle
@@ -359,3 +542,10 @@ Outputs:
     Condition: HasLifecycle
     Description: Admit this group to the control plane's load balancer on 6443
     Value: !Ref FunctionSecurityGroup
+  SnapshotsFunction:
+    Condition: HasSnapshots
+    Description: The name to invoke
+    Value: !Ref SnapshotsFunction
+  BucketName:
+    Description: Holds the archive, and is kept when the stack is deleted
+    Value: !Ref Bucket

@@ -4,9 +4,11 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use aws_config::retry::RetryConfig;
+use aws_config::stalled_stream_protection::StalledStreamProtectionConfig;
 use aws_config::timeout::TimeoutConfig;
 use aws_config::{BehaviorVersion, SdkConfig};
 use aws_smithy_http_client::tls::{Provider, rustls_provider::CryptoMode};
+use aws_smithy_runtime_api::client::orchestrator::HttpResponse;
 use aws_smithy_runtime_api::client::result::SdkError;
 use aws_smithy_types::error::metadata::ProvideErrorMetadata;
 use jiff::Timestamp;
@@ -67,10 +69,13 @@ impl Aws {
     }
 }
 
-/// For a call that does long work before it answers, such as a copy within S3.
+/// For a call that does long work before it answers, such as a copy within S3. It may send its headers and then
+/// fall silent, which the SDK would otherwise take for a stall.
 pub fn patient(timeout: Duration) -> s3::config::Builder {
     let timeouts = TimeoutConfig::builder().connect_timeout(CONNECT_TIMEOUT).read_timeout(timeout);
-    s3::Config::builder().timeout_config(timeouts.operation_attempt_timeout(timeout).operation_timeout(timeout).build())
+    s3::Config::builder()
+        .stalled_stream_protection(StalledStreamProtectionConfig::disabled())
+        .timeout_config(timeouts.operation_attempt_timeout(timeout).operation_timeout(timeout).build())
 }
 
 /// Names the operation that an SDK call was for.
@@ -79,13 +84,18 @@ pub trait During<T> {
     fn during(self, operation: impl Into<String>) -> Result<T>;
 }
 
-impl<T, E, R> During<T> for Result<T, SdkError<E, R>>
+impl<T, E> During<T> for Result<T, SdkError<E, HttpResponse>>
 where
     E: ProvideErrorMetadata + std::error::Error + 'static,
-    R: std::fmt::Debug + 'static,
 {
     fn during(self, operation: impl Into<String>) -> Result<T> {
-        self.map_err(|error| match error.code() {
+        // The answer to a HEAD has no body to hold a code.
+        let by_status = |error: &SdkError<E, HttpResponse>| match error.raw_response()?.status().as_u16() {
+            403 => Some("AccessDenied"),
+            412 => Some("PreconditionFailed"),
+            _ => None,
+        };
+        self.map_err(|error| match error.code().or(by_status(&error)) {
             Some(code) => Error::Call {
                 operation: operation.into(),
                 code: Some(code.into()),

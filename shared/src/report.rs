@@ -1,6 +1,7 @@
 //! What an invocation changed and found.
 
 use std::borrow::Cow;
+use std::collections::HashMap;
 
 use serde::Serialize;
 use serde_json::{Map, Value, json};
@@ -68,14 +69,16 @@ pub struct Report {
     pub(crate) finished: bool,
     pub(crate) changes: Vec<Change>,
     pub(crate) findings: Vec<Finding>,
+    /// Where each code and subject is in `findings`.
+    positions: HashMap<(&'static str, String), usize>,
     details: Map<String, Value>,
     accepted: Vec<AcceptedRisk>,
 }
 
 impl Report {
     pub(crate) fn new(function: &'static str, cluster: String, dry_run: bool, accepted: Vec<AcceptedRisk>) -> Self {
-        let (changes, findings, details) = Default::default();
-        Self { function, cluster, dry_run, finished: true, changes, findings, details, accepted }
+        let (changes, findings, positions, details) = Default::default();
+        Self { function, cluster, dry_run, finished: true, changes, findings, positions, details, accepted }
     }
 
     /// Whether this invocation must change nothing.
@@ -105,7 +108,8 @@ impl Report {
         if self.accepted.iter().any(|risk| risk.covers(finding.code, &finding.subject)) {
             finding.severity = Severity::Info;
         }
-        match self.findings.iter_mut().find(|old| (old.code, &old.subject) == (finding.code, &finding.subject)) {
+        let position = *self.positions.entry((finding.code, finding.subject.clone())).or_insert(self.findings.len());
+        match self.findings.get_mut(position) {
             Some(old) => *old = finding,
             None => self.findings.push(finding),
         }

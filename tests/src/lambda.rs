@@ -32,13 +32,15 @@ pub struct Lambda {
     on_log: Arc<dyn Fn(&Value) + Send + Sync>,
 }
 
-/// How an invocation ended. After a kill, all three are empty.
+/// How an invocation ended. After a kill, it is all empty.
 #[derive(Clone, Debug, Default)]
 pub struct Invoked {
     pub reply: Option<Value>,
     pub error: Option<String>,
     /// As logged.
     pub report: Value,
+    /// The most memory that the process has held.
+    pub peak_megabytes: f64,
 }
 
 impl Invoked {
@@ -135,6 +137,7 @@ impl Lambda {
                 return Invoked::default();
             }
         };
+        let peak_megabytes = environment.peak_megabytes();
         self.warm.lock().unwrap().push(environment);
         if outcome == "error" {
             return Invoked { error: body["errorMessage"].as_str().map(Into::into), ..Invoked::default() };
@@ -146,7 +149,7 @@ impl Lambda {
             }
             tokio::time::sleep(Duration::from_millis(1)).await;
         };
-        Invoked { reply: Some(body), error: None, report }
+        Invoked { reply: Some(body), error: None, report, peak_megabytes }
     }
 }
 
@@ -161,6 +164,13 @@ struct Environment {
 }
 
 impl Environment {
+    fn peak_megabytes(&self) -> f64 {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.process.id().unwrap())).unwrap();
+        let peak =
+            status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse::<f64>().ok());
+        peak.unwrap() * 1024.0 / 1e6
+    }
+
     async fn start(lambda: &Lambda) -> Self {
         let ((events, next_events), (answer, answers)) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
         let take_answer = async move |Path((_, outcome)): Path<(String, String)>, body: String| {

@@ -2,6 +2,7 @@
 //! behind a front, and Lambda's Runtime API, all on loopback.
 
 pub mod aws;
+pub mod backups;
 mod hosts;
 pub mod kubernetes;
 mod lambda;

@@ -18,10 +18,15 @@ pub fn names(function: &str) -> Vec<String> {
     names
 }
 
-/// `events/lifecycle/<name>.json`, about `host`.
+/// `events/<function>/<name>.json`.
+pub fn read(function: &str, name: &str) -> Value {
+    serde_json::from_slice(&std::fs::read(repository().join(format!("events/{function}/{name}.json"))).unwrap())
+        .unwrap()
+}
+
+/// One of `lifecycle`'s, about `host`.
 pub fn undated(name: &str, host: &Host) -> Value {
-    let text = std::fs::read_to_string(repository().join(format!("events/lifecycle/{name}.json"))).unwrap();
-    serde_json::from_str(&text.replace(INSTANCE, &host.id)).unwrap()
+    serde_json::from_str(&read("lifecycle", name).to_string().replace(INSTANCE, &host.id)).unwrap()
 }
 
 /// The same, as if it had just been sent.

@@ -9,9 +9,11 @@ use tokio::net::TcpListener;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
+use crate::aws::Account;
 use crate::aws::balancing::Balancing;
+use crate::aws::bulk::Bulk;
 use crate::aws::scaling::Scaling;
-use crate::aws::{Account, REGION};
+use crate::aws::storage::Storage;
 use crate::kubernetes::control_plane::{self, ControlPlane};
 use crate::kubernetes::kubelet::{self, Availability};
 use crate::kubernetes::members::{self, Etcd};
@@ -29,7 +31,7 @@ pub struct World {
     pub wire: Wire,
     /// The front of the API server, which the published kubeconfig names.
     pub api_url: String,
-    pub(crate) aws_url: String,
+    pub aws_url: String,
     pub(crate) admin: Client,
     pub(crate) api_is_up: watch::Sender<bool>,
     pub(crate) availability: Mutex<Availability>,
@@ -37,6 +39,8 @@ pub struct World {
     pub(crate) down: Mutex<Vec<Host>>,
     balancing: Mutex<Balancing>,
     etcd: Mutex<Etcd>,
+    storage: Mutex<Storage>,
+    bulk: Mutex<Bulk>,
     scaling: Mutex<Scaling>,
     violations: Mutex<Vec<String>>,
     tasks: Mutex<JoinSet<()>>,
@@ -66,6 +70,8 @@ impl Sandbox {
             down: Mutex::default(),
             balancing: Mutex::default(),
             etcd: Mutex::default(),
+            storage: Mutex::default(),
+            bulk: Mutex::default(),
             scaling: Mutex::default(),
             violations: Mutex::default(),
             tasks: Mutex::default(),
@@ -77,6 +83,11 @@ impl Sandbox {
         world.spawn(members::run(world.clone()));
         let queue = Queue::create(world.clone(), "lifecycle").await;
         Self { queue, dead_letters: Queue::create(world.clone(), "dead-letters").await, world }
+    }
+
+    /// `drover-snapshots` for a folder, with no archive.
+    pub fn snapshots(&self, folder: &str) -> Lambda {
+        Lambda::new(self.world.clone(), "snapshots").set("DROVER_CLUSTER", CLUSTER).set("DROVER_SNAPSHOTS", folder)
     }
 
     /// `drover-lifecycle`, set up as the template would.
@@ -115,11 +126,8 @@ impl Drop for Sandbox {
 }
 
 impl World {
-    async fn fill_account(&self) {
-        let location = format!(
-            "<CreateBucketConfiguration><LocationConstraint>{REGION}</LocationConstraint></CreateBucketConfiguration>"
-        );
-        self.aws.s3(Method::PUT, &format!("/{}", self.bucket()), location).await;
+    async fn fill_account(self: &Arc<Self>) {
+        self.add_bucket(&format!("{CLUSTER}-rke2"), false).await;
         self.publish_kubeconfig(self.plane.pki.kubeconfig(&self.api_url)).await;
         self.add_group(AGENTS, CLUSTER, "agent").await;
     }
@@ -130,7 +138,7 @@ impl World {
 
     /// Writes `rke2.yaml`.
     pub async fn publish_kubeconfig(&self, text: String) {
-        self.aws.s3(Method::PUT, &format!("/{}/rke2.yaml", self.bucket()), text).await;
+        self.aws.s3(Method::PUT, &format!("/{}/rke2.yaml", self.bucket()), &[], text).await;
     }
 
     /// Cuts every connection to the API server and refuses new ones, or stops doing so.
@@ -148,6 +156,14 @@ impl World {
 
     pub fn etcd(&self) -> MutexGuard<'_, Etcd> {
         self.etcd.lock().unwrap()
+    }
+
+    pub fn storage(&self) -> MutexGuard<'_, Storage> {
+        self.storage.lock().unwrap()
+    }
+
+    pub fn bulk(&self) -> MutexGuard<'_, Bulk> {
+        self.bulk.lock().unwrap()
     }
 
     /// Runs `task` until it ends or the sandbox does.

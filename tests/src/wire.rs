@@ -28,7 +28,7 @@ impl Call {
     }
 
     pub fn is_write(&self) -> bool {
-        let reads = ["Describe", "Get", "List", "get ", "watch ", "create selfsubject"];
+        let reads = ["Describe", "Get", "Head", "List", "get ", "watch ", "create selfsubject"];
         !reads.iter().any(|read| self.operation.starts_with(read))
     }
 }

@@ -27,7 +27,11 @@ pub async fn check(function: &Snapshots, until: Timestamp, report: &mut Report) 
             return Ok(());
         }
     };
-    plan(&inventory, settings, Timestamp::now()).findings.into_iter().for_each(|finding| report.find(finding));
+    let plan = plan(&inventory, settings, Timestamp::now());
+    plan.staleness(false, settings, Timestamp::now())
+        .into_iter()
+        .chain(plan.findings)
+        .for_each(|finding| report.find(finding));
 
     let versions = || inventory.values().flat_map(|snapshot| &snapshot.copies).map(|copy| &copy.version);
     for place in settings.places() {

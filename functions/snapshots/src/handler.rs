@@ -5,12 +5,12 @@ use std::collections::HashSet;
 use drover::aws::Aws;
 use drover::manual::{self, Offer};
 use drover::settings::{ClusterName, Env};
-use drover::time::{self, Timestamp};
+use drover::time::{self, Shift, Timestamp};
 use drover::{Error, Finding, Function, Invocation, Reply, Report, Result, Severity};
 use serde_json::Value;
 
 use crate::observe::{Inventory, Version, inspect, listing};
-use crate::plan::{Work, plan};
+use crate::plan::{Work, plan, work_for};
 use crate::settings::Settings;
 use crate::{apply, check, list};
 
@@ -56,17 +56,26 @@ impl Snapshots {
     }
 
     async fn prune(&self, until: Timestamp, report: &mut Report) -> Result<()> {
-        let mut inventory = self.observe(until, report).await?;
+        // However many there are to inspect, time is left to archive the newest.
+        let mut inventory = self.observe(until.minus(Timestamp::now().time_to(until) / 4), report).await?;
         let mut tried = HashSet::new();
         let plan = loop {
             let plan = plan(&inventory, &self.settings, Timestamp::now());
-            // One at a time, and the newest first, so that each is archived as soon as it is verified.
-            match plan.work.iter().find(|work| !tried.contains(*work)).filter(|_| Timestamp::now() < until).cloned() {
-                Some(work) => {
+            let untried = plan.work.iter().filter(|work| !tried.contains(*work));
+            let keepers: Vec<_> = untried.map(|work| work.version().name.clone()).collect();
+            if keepers.is_empty() || Timestamp::now() >= until {
+                break plan;
+            }
+            // The newest first, and each archived as soon as it is verified.
+            for name in keepers {
+                let next = |inventory: &Inventory, tried: &HashSet<Work>| {
+                    work_for(inventory.get(&name)?, &self.settings)
+                        .find(|work| !tried.contains(work) && Timestamp::now() < until)
+                };
+                while let Some(work) = next(&inventory, &tried) {
                     apply::work(&work, self, &mut inventory, until, report).await;
                     tried.insert(work);
                 }
-                None => break plan,
             }
         };
 
@@ -75,7 +84,8 @@ impl Snapshots {
             report.unfinished();
             report.find(self.held(&plan.work));
         }
-        plan.findings.into_iter().for_each(|finding| report.find(finding));
+        let stale = plan.staleness(true, &self.settings, Timestamp::now());
+        plan.findings.into_iter().chain(stale).for_each(|finding| report.find(finding));
         apply::remove(&plan.removals, self, until, report).await;
         Ok(())
     }

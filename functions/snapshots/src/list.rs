@@ -16,22 +16,21 @@ const DOWNLOAD_TO: &str = "/var/tmp";
 
 pub async fn list(function: &Snapshots, until: Timestamp, report: &mut Report) -> Result<()> {
     let inventory = function.observe(until, report).await?;
-    let plan = plan(&inventory, &function.settings, Timestamp::now());
+    let (settings, now) = (&function.settings, Timestamp::now());
+    let plan = plan(&inventory, settings, now);
     report.detail("histories", histories(&plan));
-    report.detail("snapshots", plan.judged.iter().filter_map(|judged| entry(judged, &function.settings)));
+    report.detail("snapshots", plan.judged.iter().filter_map(|judged| entry(judged, settings)));
     if !plan.is_complete {
         report.unfinished();
     }
-    plan.findings.into_iter().for_each(|finding| report.find(finding));
+    plan.staleness(false, settings, now).into_iter().chain(plan.findings).for_each(|finding| report.find(finding));
     Ok(())
 }
 
 /// How many snapshots each history keeps, and the time that they cover.
 pub fn histories(plan: &Plan) -> Vec<Value> {
     let mut times = BTreeMap::<_, Vec<_>>::new();
-    for (history, keeper) in
-        plan.judged.iter().filter(|it| matches!(it.fate, Fate::Keep(_))).filter_map(|it| Some((it.history?, it)))
-    {
+    for (history, keeper) in plan.keepers().filter_map(|it| Some((it.history?, it))) {
         times.entry((history.base.as_str(), history.cluster_id)).or_default().push(keeper.snapshot.time);
     }
     let describe = |((base, id), times): (_, Vec<_>)| json!({"base": base, "cluster_id": id, "kept": times.len(), "newest": times.first(), "oldest": times.last()});

@@ -43,7 +43,9 @@ pub fn time(name: &str, bases: &[Base]) -> Option<Timestamp> {
 /// passes for an `etcd-snapshot` unless it is listed too, or the object's metadata names the node.
 pub fn base<'a>(name: &str, node: Option<&str>, bases: &'a [Base]) -> Option<&'a Base> {
     let (stem, _) = split(name)?;
-    if let Some(exact) = node.and_then(|node| stem.strip_suffix(node)?.strip_suffix('-')) {
+    // One that does not hold its own node's name is someone's renamed copy.
+    if let Some(node) = node {
+        let exact = stem.strip_suffix(node)?.strip_suffix('-')?;
         return bases.iter().find(|base| base.0 == exact);
     }
     let starts_it = |base: &&Base| stem.strip_prefix(&base.0).is_some_and(|rest| rest.starts_with('-'));
@@ -97,5 +99,6 @@ mod tests {
         assert_eq!(base(name, None, &both), Some(&both[1]));
         assert_eq!(base(name, Some("weekly-ip-1"), &both), Some(&both[0]));
         assert_eq!(base(name, Some("ip-1"), &both[..1]), None);
+        assert_eq!(base("etcd-snapshot-before-upgrade-1750000000", Some("ip-1"), &both), None);
     }
 }

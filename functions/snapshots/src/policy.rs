@@ -125,6 +125,7 @@ mod tests {
 
     use super::*;
     use crate::plan::fixtures::seeded;
+    use crate::plan::retention::Candidate;
 
     #[test]
     fn reads_a_policy_as_people_type_it() {
@@ -164,7 +165,8 @@ mod tests {
         fn whatever_is_accepted_keeps_the_newest(text in "((last|daily|within|within-weekly|é)[= ][0-9]{0,7}[ymdhé]?[, ]){1,3}") {
             if let Ok(policy) = Policy::parse(&text) {
                 let now = drover::time::Timestamp::from_second(1_800_000_000).unwrap();
-                prop_assert!(!policy.reasons(&[now], now)[0].is_empty());
+                let only = Candidate { time: now, fills_slots: true };
+                prop_assert!(!policy.reasons(&[only], now)[0].is_empty());
             }
         }
     }

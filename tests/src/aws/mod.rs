@@ -1,9 +1,11 @@
 //! moto, and the front that adds what it lacks.
 
 pub mod balancing;
+pub mod bulk;
 pub(crate) mod front;
 mod moto;
 pub mod scaling;
+pub mod storage;
 
 use std::collections::BTreeMap;
 

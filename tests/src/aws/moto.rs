@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use reqwest::{Method, RequestBuilder};
+use reqwest::{Method, RequestBuilder, Response};
 use serde_json::Value;
 
 use crate::process::{Server, free_port};
@@ -36,28 +36,35 @@ impl Account {
     }
 
     /// moto checks no signature, but takes the service and the region from it.
-    async fn send(&self, service: &str, request: RequestBuilder) -> String {
+    async fn send(&self, service: &str, request: RequestBuilder) -> Response {
         let signature =
             format!("AWS4-HMAC-SHA256 Credential=sandbox/20260101/{REGION}/{service}/aws4_request, Signature=0");
         let response = request.header("authorization", signature).send().await.unwrap();
-        let (status, text) = (response.status(), response.text().await.unwrap());
-        assert!(status.is_success(), "moto's {service} answered {status}: {text}");
-        text
+        let status = response.status();
+        assert!(status.is_success(), "moto's {service} answered {status}: {}", response.text().await.unwrap());
+        response
     }
 
     pub async fn query(&self, service: &str, action: &str, params: &[(&str, &str)]) -> String {
         let form = [&[("Action", action)], params].concat();
-        self.send(service, self.request(Method::POST, "/").form(&form)).await
+        self.send(service, self.request(Method::POST, "/").form(&form)).await.text().await.unwrap()
     }
 
     pub async fn sqs(&self, action: &str, body: Value) -> Value {
         let request = self.request(Method::POST, "/").header("x-amz-target", format!("AmazonSQS.{action}"));
         let request = request.header("content-type", "application/x-amz-json-1.0").body(body.to_string());
-        serde_json::from_str(&self.send("sqs", request).await).unwrap_or_default()
+        self.send("sqs", request).await.json().await.unwrap_or_default()
     }
 
-    pub async fn s3(&self, method: Method, path: &str, body: impl Into<reqwest::Body>) -> String {
+    pub async fn s3(
+        &self,
+        method: Method,
+        path: &str,
+        headers: &[(&str, &str)],
+        body: impl Into<reqwest::Body>,
+    ) -> Response {
         let request = self.request(method, path).header("content-type", "application/octet-stream");
-        self.send("s3", request.body(body)).await
+        self.send("s3", headers.iter().fold(request, |request, (name, value)| request.header(*name, *value)).body(body))
+            .await
     }
 }

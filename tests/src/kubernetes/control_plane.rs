@@ -7,6 +7,7 @@ use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Api, Client, Config};
 
 use super::pki::Pki;
+use crate::backups::start_etcd;
 use crate::process::{Server, free_port};
 
 /// Starting one takes seconds of both cores, so a test that passed leaves its own for the next to empty and use.
@@ -15,6 +16,7 @@ static IDLE: Mutex<Vec<Arc<ControlPlane>>> = Mutex::new(Vec::new());
 pub struct ControlPlane {
     pub pki: Pki,
     pub url: String,
+    pub etcd_url: String,
     _servers: [Server; 4],
 }
 
@@ -33,16 +35,9 @@ impl ControlPlane {
 
     async fn start() -> Self {
         let pki = Pki::generate();
-        let [clients, peers, port] = [(); 3].map(|()| free_port());
-        let (clients, peers) = (format!("http://127.0.0.1:{clients}"), format!("http://127.0.0.1:{peers}"));
-        let etcd = format!(
-            "--unsafe-no-fsync --listen-client-urls={clients} --advertise-client-urls={clients} \
-             --listen-peer-urls={peers} --initial-advertise-peer-urls={peers} --initial-cluster=default={peers}"
-        );
-        let etcd = Server::start("conda/bin/etcd", &etcd, &[]);
-
+        let ((etcd, etcd_url), port) = (start_etcd("data"), free_port());
         let api = format!(
-            "--etcd-servers={clients} --bind-address=127.0.0.1 --advertise-address=127.0.0.1 --secure-port={port} \
+            "--etcd-servers={etcd_url} --bind-address=127.0.0.1 --advertise-address=127.0.0.1 --secure-port={port} \
              --endpoint-reconciler-type=none --anonymous-auth=false --authorization-mode=Node,RBAC \
              --disable-admission-plugins=ServiceAccount,TaintNodesByCondition --service-cluster-ip-range=10.43.0.0/16 \
              --tls-cert-file=chain --tls-private-key-file=key --client-ca-file=clients \
@@ -66,7 +61,7 @@ impl ControlPlane {
         let manager = format!("{common} --controllers={controllers}");
         let manager = Server::start("conda/bin/kube-controller-manager", &manager, &files);
         let scheduler = Server::start("conda/bin/kube-scheduler", common, &files);
-        Self { pki, url, _servers: [scheduler, manager, api, etcd] }
+        Self { pki, url, etcd_url, _servers: [scheduler, manager, api, etcd] }
     }
 }
 

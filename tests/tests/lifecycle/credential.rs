@@ -74,7 +74,7 @@ async fn refuses_a_kubeconfig_that_is_unsafe_or_another_clusters_and_says_why() 
     ];
     let (sandbox, host) = (&sandbox, &host);
     join_all(cases.into_iter().enumerate().map(async |(n, (file, cause))| {
-        sandbox.aws.s3(reqwest::Method::PUT, &format!("/{}/{n}", sandbox.bucket()), file).await;
+        sandbox.aws.s3(reqwest::Method::PUT, &format!("/{}/{n}", sandbox.bucket()), &[], file).await;
         let lifecycle = sandbox.lifecycle().set("DROVER_KUBECONFIG", &format!("s3://{}/{n}", sandbox.bucket()));
         let error = lifecycle.invoke(ask("drain", host)).await.error.unwrap();
         assert!(error.contains(cause), "{error}");

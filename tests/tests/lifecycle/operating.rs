@@ -80,6 +80,12 @@ async fn uninstall_continues_launches_refuses_while_a_termination_waits_and_remo
     assert!(refused.message("request-refused").contains(&leaving.id) && !refused.is_finished());
     assert_eq!((sandbox.state(&launching), hooks().len()), ("InService".into(), 3));
 
+    // Nor while a load balancer drains it, before its hook has opened.
+    let set_state = |state: &str| sandbox.scaling().instances.get_mut(&leaving.id).unwrap().state = state.into();
+    set_state("Terminating");
+    assert!(!lifecycle.invoke(uninstall.clone()).await.is_finished() && hooks().len() == 3);
+    set_state("Terminating:Wait");
+
     lifecycle.invoke(ask("release", &leaving)).await;
     assert!(lifecycle.invoke(uninstall).await.is_finished());
     assert_eq!(hooks(), ["ship-logs"]);

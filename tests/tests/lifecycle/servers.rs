@@ -303,14 +303,14 @@ async fn with_the_api_server_down_nothing_is_abandoned_or_deleted() {
 async fn a_teardown_releases_every_hook_at_once() {
     let (sandbox, mut hosts) = servers(3).await;
     hosts.push(sandbox.agent().await);
+    let (launching, event) = sandbox.launch(SERVERS).await;
+    sandbox.queue.send(event).await;
     sandbox.abandon_etcd();
     set_desired(&sandbox, SERVERS, 0);
     sandbox.set_api_up(false);
     for host in &hosts {
         sandbox.queue.send(sandbox.terminate(host)).await;
     }
-    let (launching, event) = sandbox.launch(SERVERS).await;
-    sandbox.queue.send(event).await;
 
     assert!(sandbox.queue.deliver(&sandbox.lifecycle()).await.is_finished());
 

@@ -69,6 +69,8 @@ async fn registers_a_newcomer_on_the_ports_that_its_group_uses() {
     let (sandbox, old) = one_agent().await;
     sandbox.servers(1).await;
     balance(&sandbox, &old).await;
+    sandbox.balancing().register("by-ip", &old.ip, Some(8443));
+    sandbox.lifecycle().invoke(json!({})).await;
     sandbox.balancing().register("by-id", "i-0000000000000beef", Some(9999));
     let (new, event) = sandbox.launch(AGENTS).await;
     sandbox.join(&new, json!({})).await;
@@ -77,8 +79,13 @@ async fn registers_a_newcomer_on_the_ports_that_its_group_uses() {
 
     let of_new =
         |pool| sandbox.balancing().targets(pool).into_iter().filter(|it| it.contains(&new.id) || it.contains(&new.ip));
-    let expected =
-        [format!("{}:30080", new.id), format!("{}:30443", new.id), format!("{}:443", new.ip), new.id.clone()];
+    let expected = [
+        format!("{}:30080", new.id),
+        format!("{}:30443", new.id),
+        format!("{}:443", new.ip),
+        format!("{}:8443", new.ip),
+        new.id.clone(),
+    ];
     assert_eq!(["by-id", "by-ip", "sso"].into_iter().flat_map(of_new).collect::<Vec<_>>(), expected);
 }
 
@@ -133,4 +140,16 @@ async fn deregisters_an_instance_that_died_with_no_hook_but_not_its_addresss_nex
         ["by-id", "by-ip", "sso"].map(|pool| sandbox.balancing().targets(pool)).concat(),
         [format!("{}:443", heir.ip)]
     );
+}
+
+#[tokio::test]
+async fn deregisters_the_address_of_an_instance_that_was_dead_before_its_hook() {
+    let (sandbox, host) = one_agent().await;
+    balance(&sandbox, &host).await;
+    sandbox.lifecycle().invoke(json!({})).await;
+    sandbox.kill(&host).await;
+
+    sandbox.lifecycle().invoke(sandbox.terminate(&host)).await;
+
+    assert!(sandbox.node(&host).await.is_none() && sandbox.balancing().holding(&host).is_empty());
 }

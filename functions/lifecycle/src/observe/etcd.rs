@@ -40,9 +40,10 @@ pub enum Vote {
 impl Etcd {
     pub(super) fn of(annotations: &BTreeMap<String, String>, conditions: &[NodeCondition]) -> Self {
         let condition = conditions.iter().find(|condition| condition.type_ == "EtcdIsVoter");
-        let is_named = annotations.contains_key("etcd.rke2.cattle.io/node-name");
+        let name = annotations.get("etcd.rke2.cattle.io/node-name");
+        let removed_name = annotations.get("etcd.rke2.cattle.io/removed-node-name");
         Self {
-            is_named,
+            is_named: name.is_some(),
             vote: condition.map(|condition| match (condition.status.as_str(), condition.reason.as_deref()) {
                 ("True", _) => Vote::Voter,
                 (_, Some("MemberIsLearner")) => Vote::Learner,
@@ -53,8 +54,8 @@ impl Etcd {
             is_claimed: annotations.contains_key(CLAIMED),
             marked_at: annotations.get(MARKED).and_then(|time| time.parse().ok()),
             is_removal_asked: annotations.get(REMOVE).is_some_and(|value| value.eq_ignore_ascii_case("true")),
-            // A server that has rejoined has both annotations.
-            is_removed: !is_named && annotations.contains_key("etcd.rke2.cattle.io/removed-node-name"),
+            // The leaving server may write its name back. Only one that has rejoined has another.
+            is_removed: removed_name.is_some() && (name.is_none() || name == removed_name),
         }
     }
 }
@@ -69,6 +70,18 @@ pub(super) fn is_configured(annotations: &BTreeMap<String, String>) -> Option<bo
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_member_is_removed_unless_it_has_rejoined_under_another_name() {
+        let is_removed = |name: Option<&str>| {
+            let annotations = [("removed-node-name", Some("a-1")), ("node-name", name)];
+            let annotations = annotations
+                .into_iter()
+                .filter_map(|(key, value)| Some((format!("etcd.rke2.cattle.io/{key}"), value?.into())));
+            Etcd::of(&annotations.collect(), &[]).is_removed
+        };
+        assert_eq!([None, Some("a-1"), Some("a-2")].map(is_removed), [true, true, false]);
+    }
 
     #[test]
     fn tells_from_the_arguments_whether_a_server_runs_etcd() {

@@ -54,12 +54,14 @@ pub(super) fn bury(plan: &mut Plan) -> Stage {
     if is_paused(node, machines, groups) {
         return plan.ignore("its group is paused");
     }
-    if node.health == Health::Ready || !is_gone(node, machines, plan.now) {
-        return if plan.reached(plan.errand.heard_at.plus(NOTICE_TIME)) { PASSED } else { Break(Wait::NodeToFail) };
-    }
-    // Before the Node goes, since it alone remembers the instance's address.
-    if let Some(group) = plan.machine()?.and_then(|machine| groups.named(machine.group.as_deref()?)) {
+    let is_gone = is_gone(node, machines, plan.now);
+    // At once, since only the Node remembers the instance's address, and a cloud controller may delete it.
+    if let Some(group) = plan.machine()?.and_then(|machine| groups.named(machine.group.as_deref()?)).filter(|_| is_gone)
+    {
         targets::forget(plan, group, node)?;
+    }
+    if node.health == Health::Ready || !is_gone {
+        return if plan.reached(plan.errand.heard_at.plus(NOTICE_TIME)) { PASSED } else { Break(Wait::NodeToFail) };
     }
     remove(plan, node)
 }

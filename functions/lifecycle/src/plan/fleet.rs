@@ -1,12 +1,13 @@
 //! Decisions about the groups' hooks, from Auto Scaling's word alone.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use drover::{Finding, Severity};
 
 use super::{Action, Source, Verdict, hook};
 use crate::errand::{Errand, Hook, Purpose, Transition};
-use crate::observe::groups::Group;
+use crate::observe::groups::{Group, Phase};
 use crate::observe::hooks::HookSpec;
 use crate::observe::survey::{Fleet, HookedGroup};
 use crate::settings::Settings;
@@ -97,17 +98,23 @@ pub struct Uninstall {
 }
 
 pub fn uninstall(fleet: &Fleet, settings: &Settings) -> Uninstall {
-    let (mut launches, mut refusals) = (Vec::new(), Vec::new());
+    let (mut launches, mut leaving) = (Vec::new(), BTreeSet::new());
     for Errand { instance, purpose, .. } in waiting(fleet) {
-        if let Purpose::Launch(hook) = purpose {
-            launches.push(Action::Complete(hook, instance, Verdict::Continue));
-        } else {
-            // Deleting a hook lets its instances go, undrained.
-            let message = format!("{instance} is waiting on a terminate hook, so no hook was removed.");
-            let fix = format!(r#"Let it finish, or: {{"action": "release", "instance_id": "{instance}"}}"#);
-            refusals.push(Finding::new(Severity::Error, "request-refused", instance, message).fix(fix));
+        match purpose {
+            Purpose::Launch(hook) => launches.push(Action::Complete(hook, instance, Verdict::Continue)),
+            _ => leaving.extend([instance]),
         }
     }
+    // Deleting a hook lets its instances go undrained, and those too for which it has yet to open.
+    let instances = fleet.groups.iter().flat_map(|hooked| &hooked.group.instances);
+    leaving.extend(instances.filter(|(_, phase)| **phase == Phase::Terminating).map(|(instance, _)| instance.clone()));
+    let refusal = |instance| {
+        let message = format!("{instance} is terminating, so no hook was removed.");
+        let fix =
+            format!(r#"Invoke with {{}} until it has gone, or: {{"action": "release", "instance_id": "{instance}"}}"#);
+        Finding::new(Severity::Error, "request-refused", instance, message).fix(fix)
+    };
+    let mut refusals: Vec<_> = leaving.into_iter().map(refusal).collect();
     let mut deletions = Vec::new();
     for HookedGroup { group, hooks, .. } in fleet.groups.iter().filter(|_| settings.manages_hooks) {
         refusals.extend(hooks.as_ref().err().map(|error| Source::Aws.failure(&group.name, error)));

@@ -59,6 +59,7 @@ fn obstacle(plan: &mut Plan, group: &Group, schedule: &Schedule) -> Stage<Option
     Continue(match server::roll(plan)?.departure(node, false) {
         Departure::Proceed => None,
         Departure::Hold(reason) => Some((Severity::Warning, reason.to_string())),
+        Departure::AwaitNewcomer(other) => Some((Severity::Info, format!("{other} is still joining"))),
         Departure::RemoveFirst(other) | Departure::WaitFor(other) => {
             Some((Severity::Info, format!("{other} leaves first")))
         }

@@ -51,10 +51,21 @@ impl Roll {
         let others = || self.servers.iter().filter(|node| node.uid != leaving.uid);
         let decision = match self.standing(leaving) {
             Some(standing) => {
-                let member =
-                    |node: &Arc<Node>| Some(Member { name: node.name.clone(), standing: self.standing(node)? });
-                let staying: Vec<_> = others().filter_map(member).collect();
-                departure(standing, &staying, Circumstances { groups_want_one: self.members_wanted() <= 1, is_doomed })
+                let circumstances = Circumstances { groups_want_one: self.members_wanted() <= 1, is_doomed };
+                let newcomer = others().find(|node| self.is_newcomer(node));
+                let decide = |hoping_for: Option<&Arc<Node>>| {
+                    let member = |node: &Arc<Node>| {
+                        let standing = if hoping_for == Some(node) { Standing::Healthy } else { self.standing(node)? };
+                        Some(Member { name: node.name.clone(), standing })
+                    };
+                    departure(standing, &others().filter_map(member).collect::<Vec<_>>(), circumstances)
+                };
+                match (decide(None), newcomer) {
+                    (Departure::Hold(_), Some(node)) if decide(newcomer) == Departure::Proceed => {
+                        Departure::AwaitNewcomer(node.name.clone())
+                    }
+                    (decision, _) => decision,
+                }
             }
             None => Departure::Proceed,
         };
@@ -95,6 +106,13 @@ impl Roll {
                 _ => Standing::Unhealthy,
             }
         })
+    }
+
+    /// A server votes some time before its network plugin makes its Node Ready. Its launch timeout bounds the wait.
+    fn is_newcomer(&self, node: &Node) -> bool {
+        self.standing(node) == Some(Standing::Unhealthy)
+            && node.vote(&self.servers, self.at) == Some(Vote::Voter)
+            && self.phase(node) == Some(Phase::LaunchWait)
     }
 
     /// A server whose instance is unknown is not up: an instance that has just died has no address to be found by.

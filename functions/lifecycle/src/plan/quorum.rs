@@ -37,6 +37,8 @@ pub enum Departure {
     RemoveFirst(String),
     /// This member's removal is not acknowledged yet.
     WaitFor(String),
+    /// All that is missing is that this new voter's Node becomes Ready, as in any instance refresh.
+    AwaitNewcomer(String),
     Hold(HoldReason),
 }
 

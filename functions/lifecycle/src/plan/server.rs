@@ -15,6 +15,7 @@ use super::hook::cancel_refresh;
 use super::quorum::{Departure, HoldReason};
 use super::{Action, Edit, PASSED, Plan, Stage, Wait};
 use crate::errand::Hook;
+use crate::observe::etcd::{MARKED, REMOVE};
 use crate::observe::groups::Group;
 use crate::observe::look::Look;
 use crate::observe::node::{Health, Node};
@@ -26,6 +27,8 @@ const ROLL_LIFE: Duration = Duration::from_secs(6);
 const TURN: Duration = Duration::from_secs(30);
 /// RKE2's controller may have to move to another server first.
 const ACKNOWLEDGEMENT_PATIENCE: Duration = Duration::from_secs(5 * 60);
+/// RKE2 labels a server moments after it registers.
+const LABEL_PATIENCE: Duration = Duration::from_secs(2 * 60);
 /// How long before Auto Scaling ends a hold the instance counts as doomed, since the hold began before Drover saw it.
 const END_OF_HOLD: Duration = Duration::from_secs(15 * 60);
 
@@ -49,6 +52,10 @@ pub(super) fn roll<'a>(plan: &mut Plan<'a>) -> Stage<&'a Roll> {
 
 /// Passes if the cluster can do without the server now, or it is too late to ask. Dead members are removed first.
 pub(super) fn clearance<'a>(plan: &mut Plan<'a>, node: &Node, is_doomed: bool) -> Stage<Option<Cleared<'a>>> {
+    // Deleting a member's Node before it has the label would leave a voter that nothing can see.
+    if node.runs_etcd == Some(true) && node.etcd.is_none() && !plan.reached(node.created_at.plus(LABEL_PATIENCE)) {
+        return Break(Wait::EtcdRole);
+    }
     let roll = roll(plan)?;
     let Some(node) = roll.servers.iter().find(|server| server.uid == node.uid) else { return Continue(None) };
     let is_past_asking = node.etcd.as_ref().is_some_and(|etcd| etcd.is_removal_asked || etcd.is_removed);
@@ -58,6 +65,7 @@ pub(super) fn clearance<'a>(plan: &mut Plan<'a>, node: &Node, is_doomed: bool) -
     match roll.departure(node, is_doomed) {
         Departure::Proceed => Continue(Some(Cleared { roll, node })),
         Departure::Hold(reason) => Break(Wait::Quorum(reason)),
+        Departure::AwaitNewcomer(name) => Break(Wait::Newcomer(name)),
         Departure::RemoveFirst(name) => {
             // Not while the Node is Ready: deleting a live server's Node would stop it.
             let dead =
@@ -145,7 +153,10 @@ fn report_if_stuck(plan: &mut Plan, node: &Node) {
 pub(super) fn member_stuck(node: &Node) -> Finding {
     let message =
         format!("RKE2 has not confirmed that {} is out of etcd. No other server leaves until it has.", node.name);
-    let fix =
-        format!("Read the servers' logs, and do not strip the finalizer: kubectl describe node {}", quoted(&node.name));
+    let fix = format!(
+        "Read the servers' logs, and do not strip the finalizer. If it is a sound member again, as after a cluster reset: \
+         kubectl annotate node {} {MARKED}- {REMOVE}-",
+        quoted(&node.name)
+    );
     Finding::new(Severity::Error, "member-stuck", &node.name, message).fix(fix)
 }

@@ -157,7 +157,7 @@ impl Sweep<'_> {
     /// Only the group's own instances are registered or deregistered. Any other target is someone else's.
     fn targets(&mut self, group: &Group, survey: &Survey, serving: &HashMap<InstanceId, bool>) {
         for pool in survey.pools.get(&group.name).into_iter().flatten().filter_map(|(_, pool)| pool.as_ref().ok()) {
-            let ports = pool.ports_for(group, self.machines);
+            let ports = pool.ports_for(group, self.machines, &[]);
             for (instance, phase) in &group.instances {
                 let host = Host { instance, addresses: self.machines.get(instance).map_or(&[], |it| &it.addresses) };
                 self.chores.actions.extend(match phase {

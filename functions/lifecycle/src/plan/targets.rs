@@ -1,5 +1,6 @@
 //! Registering an instance in load balancers, and taking it out.
 
+use std::collections::HashSet;
 use std::net::IpAddr;
 use std::ops::ControlFlow::{Break, Continue};
 use std::sync::Arc;
@@ -46,11 +47,9 @@ impl Pool {
     }
 
     /// The ports on which the group's instances are registered, or else the pool's own.
-    pub(super) fn ports_for(&self, group: &Group, machines: &Machines) -> Vec<Option<i32>> {
-        let is_groups = |target: &&Target| match target.id.parse::<IpAddr>() {
-            Ok(ip) => group.instances.keys().filter_map(|id| machines.get(id)).any(|it| it.addresses.contains(&ip)),
-            Err(_) => InstanceId::within(&target.id).is_some_and(|id| group.instances.contains_key(&id)),
-        };
+    pub(super) fn ports_for(&self, group: &Group, machines: &Machines, nodes: &[Arc<Node>]) -> Vec<Option<i32>> {
+        let ids = ids_of(group.instances.keys().collect(), machines, nodes);
+        let is_groups = |target: &&Target| ids.contains(&target.id);
         let mut ports: Vec<_> = self.targets.iter().filter(is_groups).map(|target| target.port).collect();
         ports.sort();
         ports.dedup();
@@ -123,7 +122,9 @@ pub(super) fn forget(plan: &mut Plan, group: &Group, node: &Node) -> Stage {
 
 fn register(plan: &mut Plan, group: &Group, pool: &Pool) -> Stage {
     let machines = sight(&plan.seen.machines, Source::Aws)?;
-    pool.registration(host(plan)?, || pool.ports_for(group, machines)).map_or(PASSED, |action| plan.first(action))
+    let nodes = plan.seen.nodes.seen().map_or(&[][..], Vec::as_slice);
+    pool.registration(host(plan)?, || pool.ports_for(group, machines, nodes))
+        .map_or(PASSED, |action| plan.first(action))
 }
 
 fn drain_out(plan: &mut Plan, pool: &Pool) -> Stage {
@@ -140,11 +141,18 @@ fn has_deputy(plan: &Plan, pool: &Pool) -> Stage<bool> {
     let machines = sight(&plan.seen.machines, Source::Aws)?;
     let instances = plan.groups()?.servers().flat_map(|group| &group.instances);
     let leaving = instances.filter(|(id, phase)| Phase::is_leaving(**phase) || **id == plan.errand.instance);
-    let id_in_pool = |(instance, _)| {
-        pool.id_of(Host { instance, addresses: machines.get(instance).map_or(&[], |it| &it.addresses) })
-    };
-    let leaving: Vec<_> = leaving.filter_map(id_in_pool).collect();
+    let leaving =
+        ids_of(leaving.map(|(id, _)| id).collect(), machines, plan.seen.nodes.seen().map_or(&[], Vec::as_slice));
     Continue(pool.targets.iter().any(|target| target.state == TargetState::Healthy && !leaving.contains(&target.id)))
+}
+
+/// Every id by which a pool may list these instances. EC2 is asked only about an invocation's own instances, so
+/// the others' addresses come from their Nodes.
+fn ids_of(instances: HashSet<&InstanceId>, machines: &Machines, nodes: &[Arc<Node>]) -> HashSet<String> {
+    let by_ec2 = instances.iter().filter_map(|instance| machines.get(instance)).flat_map(|machine| &machine.addresses);
+    let theirs = nodes.iter().filter(|node| node.instance().is_some_and(|instance| instances.contains(&instance)));
+    let addresses = by_ec2.chain(theirs.flat_map(|node| &node.addresses)).map(ToString::to_string);
+    addresses.chain(instances.iter().map(ToString::to_string)).collect()
 }
 
 fn host<'a>(plan: &Plan<'a>) -> Stage<Host<'a>> {

@@ -125,6 +125,10 @@ fn after_hook(plan: &mut Plan, group: &Group, phase: Option<Phase>) -> Stage {
     match node.filter(was_drained).filter(|node| node.member().is_none()) {
         None => PASSED,
         Some(_) if phase == Some(Phase::TerminateWait) => Break(Wait::OtherHooks),
-        Some(node) => burial::remove(plan, node),
+        Some(node) => {
+            // An instance that was dead before its hook had no address left to be deregistered by.
+            targets::forget(plan, group, node)?;
+            burial::remove(plan, node)
+        }
     }
 }

@@ -34,6 +34,9 @@ pub enum Wait {
     Quorum(HoldReason),
     /// Another server, by name.
     Turn(String),
+    /// A new server, by name.
+    Newcomer(String),
+    EtcdRole,
     Acknowledgement,
     NodeReady,
     CloudController,
@@ -132,6 +135,8 @@ impl fmt::Display for Wait {
             Self::Draining(name) => write!(f, "its connections to drain from {name}"),
             Self::Quorum(reason) => write!(f, "the cluster to be able to do without it: {reason}"),
             Self::Turn(other) => write!(f, "{other} to leave etcd first"),
+            Self::Newcomer(other) => write!(f, "{other} to finish joining"),
+            Self::EtcdRole => write!(f, "RKE2 to label its Node as a member of etcd"),
             Self::Acknowledgement => write!(f, "RKE2 to remove its etcd member"),
             Self::NodeReady => write!(f, "its Node to be Ready"),
             Self::CloudController => {

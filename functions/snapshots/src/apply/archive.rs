@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use drover::Result;
-use drover::aws::s3::types::{CompletedMultipartUpload, CompletedPart};
+use drover::aws::s3::types::{AnnotationDirective, CompletedMultipartUpload, CompletedPart};
 use drover::aws::{During, patient};
 use drover::time::{self, Timestamp};
 use futures::{StreamExt, TryStreamExt, stream};
@@ -50,6 +50,8 @@ impl Copy<'_> {
     async fn whole(&self) -> Result<Version> {
         let request = self.function.aws.s3().copy_object().bucket(self.bucket()).key(self.key());
         let request = request.copy_source(self.source()).copy_source_if_match(&self.original.etag);
+        // RKE2 writes no annotations, and copying them takes permissions of its own.
+        let request = request.annotation_directive(AnnotationDirective::Exclude);
         let copied =
             request.customize().config_override(patient(COPY_TIMEOUT)).send().await.during(self.operation())?;
         Ok(self.made(copied.version_id, copied.copy_object_result.and_then(|result| result.e_tag)))

@@ -17,7 +17,7 @@ use crate::verify::Verifier;
 
 /// Does one piece of work, and shows its effect in the inventory. A dry run reads, and pretends the rest.
 pub async fn work(work: &Work, function: &Snapshots, inventory: &mut Inventory, until: Timestamp, report: &mut Report) {
-    let (Work::Verify(version) | Work::Archive(version)) = work;
+    let version = work.version();
     let done = match work {
         Work::Verify(_) => {
             time::before(until, verify(function, version)).await.map(|it| it.map(|it| (version.clone(), it)))
@@ -58,18 +58,23 @@ pub async fn work(work: &Work, function: &Snapshots, inventory: &mut Inventory, 
 /// Shows in the inventory that `work` was done: `subject` is the copy that it verified or made.
 pub fn record(inventory: &mut Inventory, work: &Work, subject: Version, condition: Condition) {
     let Some(snapshot) = inventory.get_mut(&subject.name) else { return };
+    // What a new copy overwrote is gone, or is an old version that the next run will list. With versioning
+    // suspended that includes any old `null` version, and purging that id would now purge the new copy.
+    let survives = |old: &Version| old.place != Place::Archive || (!old.is_current() && old.id != subject.id);
     match work {
         Work::Verify(_) => snapshot
             .copies
             .iter_mut()
             .filter(|it| it.version == subject)
             .for_each(|it| it.condition = condition.clone()),
-        Work::Archive(_) if subject.is_sidecar => snapshot.sidecars.push(subject),
+        Work::Archive(_) if subject.is_sidecar => {
+            snapshot.sidecars.retain(survives);
+            snapshot.sidecars.push(subject);
+        }
         Work::Archive(original) => {
             let facts =
                 snapshot.copies.iter().find(|copy| copy.version == *original).and_then(|copy| copy.facts.clone());
-            // What it overwrote is now gone, or an old version that the next run will list.
-            snapshot.copies.retain(|copy| copy.version.place != Place::Archive || !copy.version.is_current());
+            snapshot.copies.retain(|copy| survives(&copy.version));
             snapshot.copies.push(Stored { version: subject, facts, condition });
         }
     }

@@ -11,7 +11,7 @@ use crate::name;
 use crate::settings::Settings;
 
 /// Three servers that save hourly and are never trimmed take nine years to write this many.
-const MOST_VERSIONS: usize = 250_000;
+const MOST_SNAPSHOTS: usize = 250_000;
 
 pub async fn list(aws: &Aws, settings: &Settings) -> Result<Inventory> {
     let mut inventory = Inventory::new();
@@ -40,14 +40,13 @@ impl Listing<'_> {
         let operation = format!("list s3://{bucket}/{}", self.prefix());
         let refuse = |cause: String| Err(Error::Call { operation: operation.clone(), code: None, cause });
         let mut request = aws.s3().list_object_versions().bucket(bucket).prefix(self.prefix()).delimiter("/");
-        let mut count = 0;
+
         loop {
             let page = request.clone().send().await.during(&operation)?;
-            count += page.versions().len() + page.delete_markers().len();
-            if count > MOST_VERSIONS {
-                return refuse(format!("it holds more than {MOST_VERSIONS} versions"));
-            }
             self.take_in(&page, inventory);
+            if inventory.len() > MOST_SNAPSHOTS {
+                return refuse(format!("it holds more than {MOST_SNAPSHOTS} snapshots"));
+            }
             match (page.is_truncated, page.next_key_marker) {
                 (Some(true), None) => return refuse("the listing broke off".into()),
                 (Some(true), key) => {

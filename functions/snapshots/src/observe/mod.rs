@@ -104,5 +104,8 @@ impl Version {
 
 /// Whether the object has gone or been replaced since it was listed, as RKE2's own trimming has it do all the time.
 pub fn has_vanished(error: &Error) -> bool {
-    ["NoSuchKey", "NoSuchVersion", "NotFound", "PreconditionFailed"].iter().any(|code| error.is(code))
+    // The last is S3's answer about a delete marker.
+    ["NoSuchKey", "NoSuchVersion", "NotFound", "PreconditionFailed", "MethodNotAllowed"]
+        .iter()
+        .any(|code| error.is(code))
 }

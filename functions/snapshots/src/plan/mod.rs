@@ -4,7 +4,7 @@ mod findings;
 #[cfg(test)]
 pub mod fixtures;
 mod removal;
-mod retention;
+pub mod retention;
 #[cfg(test)]
 mod tests;
 
@@ -16,6 +16,7 @@ use drover::Finding;
 use drover::time::{Shift, Timestamp};
 
 pub use self::removal::{Removal, Target};
+use self::retention::Candidate;
 use crate::name::{self, Base};
 use crate::observe::{Condition, Inventory, Place, Snapshot, Stored, Version};
 use crate::settings::Settings;
@@ -90,18 +91,14 @@ pub fn plan<'a>(inventory: &'a Inventory, settings: &'a Settings, now: Timestamp
     }
     histories.into_values().for_each(|history| apply_policy(history, settings, now));
 
-    let keepers = || judged.iter().filter(|it| matches!(it.fate, Fate::Keep(_))).map(|it| it.snapshot);
-    let needs = |keeper| needs(keeper, settings).into_iter().flatten().chain(sidecar_to_archive(keeper, settings));
-    let work: Vec<_> = keepers().flat_map(needs).collect();
     let is_complete = judged.iter().all(|it| it.fate != Fate::Stay(Doubt::Uninspected));
-    let newest = keepers().next().map(|snapshot| snapshot.time);
-    let is_fresh = newest.is_some_and(|time| time.plus(settings.max_age) >= now);
-
-    let may_remove = work.is_empty() && is_complete && is_fresh;
-    let removals = judged.iter().filter(|_| may_remove).flat_map(|it| removal::removals(it, settings, now)).collect();
-    let mut findings = findings::findings(&judged, settings, now);
-    findings.extend((is_complete && !is_fresh).then(|| findings::stale(newest, settings, now)));
-    Plan { judged, work, removals, is_complete, findings }
+    let findings = findings::findings(&judged, settings, now);
+    let mut plan = Plan { judged, work: Vec::new(), removals: Vec::new(), is_complete, findings };
+    plan.work = plan.keepers().flat_map(|keeper| work_for(keeper.snapshot, settings)).collect();
+    if plan.work.is_empty() && is_complete && plan.staleness(true, settings, now).is_none() {
+        plan.removals = plan.judged.iter().flat_map(|it| removal::removals(it, settings, now)).collect();
+    }
+    plan
 }
 
 /// Sets aside what the policy must not see. The rest expires unless the policy keeps it.
@@ -110,43 +107,65 @@ fn screen<'a>(name: &'a str, snapshot: &'a Snapshot, settings: &'a Settings) -> 
     let Some(facts) = snapshot.copies.iter().map(|copy| copy.facts.as_ref()).collect::<Option<Vec<_>>>() else {
         return judged(None, Fate::Stay(Doubt::Uninspected));
     };
-    let Some(first) = facts.first() else { return judged(None, Fate::Gone) };
+    if facts.is_empty() {
+        return judged(None, Fate::Gone);
+    }
     let node = facts.iter().find_map(|facts| facts.node.as_deref());
     let Some(base) = name::base(name, node, &settings.bases) else { return judged(None, Fate::Stay(Doubt::Foreign)) };
-    // A damaged copy that was written over a good one need not have its metadata.
-    let sound = snapshot.copies.iter().filter(|copy| !matches!(copy.condition, Condition::Corrupt(_)));
-    let ids: Vec<_> = sound.filter_map(|copy| copy.facts.as_ref()).map(|facts| &facts.cluster_id).collect();
-    let cluster_id = ids.first().copied().unwrap_or(&first.cluster_id);
+    // A copy that was put there by hand, or written over a good one, may name no cluster.
+    let mut ids = facts.iter().filter_map(|facts| facts.cluster_id.as_deref());
+    let cluster_id = ids.next();
 
     let fate = if snapshot.copies.iter().any(|copy| snapshot.time > copy.version.written_at.plus(CLOCK_ERROR)) {
         Fate::Stay(Doubt::Misdated)
-    } else if ids.is_empty() {
+    } else if snapshot.copies.iter().all(|copy| matches!(copy.condition, Condition::Corrupt(_))) {
         Fate::Stay(Doubt::Corrupt)
-    } else if ids.iter().any(|id| *id != cluster_id) {
+    } else if ids.any(|id| Some(id) != cluster_id) {
         Fate::Stay(Doubt::Disputed)
     } else {
         Fate::Expire
     };
-    judged(Some(History { base, cluster_id: cluster_id.as_deref() }), fate)
+    judged(Some(History { base, cluster_id }), fate)
 }
 
 /// Only a snapshot that can be verified and made safe fills a slot. One that cannot stays for as long as the
 /// policy would have kept it, and its slot goes to another as well.
-fn apply_policy(mut history: Vec<&mut Judged>, settings: &Settings, now: Timestamp) {
-    let reasons = |history: &[&mut Judged]| {
-        settings.policy.reasons(&history.iter().map(|it| it.snapshot.time).collect::<Vec<_>>(), now)
-    };
-    let mut with_all = reasons(&history).into_iter();
-    history.retain_mut(|it| {
-        let would_be_kept = with_all.next().is_some_and(|reasons| !reasons.is_empty());
-        let is_usable = needs(it.snapshot, settings).is_some();
-        if would_be_kept && !is_usable {
-            it.fate = Fate::Stay(Doubt::Unverifiable);
+fn apply_policy(history: Vec<&mut Judged>, settings: &Settings, now: Timestamp) {
+    let candidate =
+        |it: &&mut Judged| Candidate { time: it.snapshot.time, fills_slots: needs(it.snapshot, settings).is_some() };
+    let candidates: Vec<_> = history.iter().map(candidate).collect();
+    for ((reasons, candidate), it) in settings.policy.reasons(&candidates, now).into_iter().zip(candidates).zip(history)
+    {
+        if !reasons.is_empty() {
+            it.fate = if candidate.fills_slots { Fate::Keep(reasons) } else { Fate::Stay(Doubt::Unverifiable) };
         }
-        is_usable
-    });
-    for (reasons, it) in reasons(&history).into_iter().zip(history).filter(|(reasons, _)| !reasons.is_empty()) {
-        it.fate = Fate::Keep(reasons);
+    }
+}
+
+/// What a keeper needs next, for itself and for its sidecar.
+pub fn work_for(keeper: &Snapshot, settings: &Settings) -> impl Iterator<Item = Work> + use<> {
+    needs(keeper, settings).flatten().into_iter().chain(sidecar_to_archive(keeper, settings))
+}
+
+impl Plan<'_> {
+    /// `snapshot-stale`, unless a keeper is fresh. A run counts only those that are verified; `list` and `check`,
+    /// which verify nothing, count any that might be.
+    pub fn staleness(&self, only_verified: bool, settings: &Settings, now: Timestamp) -> Option<Finding> {
+        let is_good =
+            |it: &&Judged| !only_verified || it.snapshot.copies.iter().any(|copy| copy.condition == Condition::Good);
+        let newest = self.keepers().find(is_good).map(|it| it.snapshot.time);
+        newest.is_none_or(|time| time.plus(settings.max_age) < now).then(|| findings::stale(newest, settings, now))
+    }
+
+    pub fn keepers(&self) -> impl Iterator<Item = &Judged<'_>> {
+        self.judged.iter().filter(|it| matches!(it.fate, Fate::Keep(_)))
+    }
+}
+
+impl Work {
+    pub fn version(&self) -> &Version {
+        let (Self::Verify(version) | Self::Archive(version)) = self;
+        version
     }
 }
 

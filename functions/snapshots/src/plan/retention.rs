@@ -7,26 +7,36 @@ use jiff::{SignedDuration, Span};
 
 use crate::policy::{Period, Policy, Reach, Window};
 
+#[derive(Clone, Copy)]
+pub struct Candidate {
+    pub time: Timestamp,
+    /// One that does not is told whether it would be kept, and changes nothing for the others.
+    pub fills_slots: bool,
+}
+
 impl Policy {
-    /// The names of the rules that keep each of `times`, which run from the newest to the oldest.
-    pub fn reasons(&self, times: &[Timestamp], now: Timestamp) -> Vec<Vec<&'static str>> {
-        let mut reasons = vec![Vec::new(); times.len()];
-        let newest = times.iter().copied().find(|time| *time <= now);
+    /// The names of the rules that keep each candidate. They run from the newest to the oldest.
+    pub fn reasons(&self, candidates: &[Candidate], now: Timestamp) -> Vec<Vec<&'static str>> {
+        let mut reasons = vec![Vec::new(); candidates.len()];
+        let newest = candidates.iter().find(|it| it.fills_slots && it.time <= now).map(|it| it.time);
+        let oldest = candidates.iter().rposition(|it| it.fills_slots).unwrap_or_default();
         for rule in &self.0 {
             let (mut slots, edge) = match rule.reach {
                 Reach::Count(count) => (count, None),
                 Reach::Within(window) => (usize::MAX, newest.and_then(|newest| window.back_from(newest))),
             };
             let mut last_period = None;
-            for (n, (&time, reasons)) in times.iter().zip(&mut reasons).enumerate() {
+            for (n, (&Candidate { time, fills_slots }, reasons)) in candidates.iter().zip(&mut reasons).enumerate() {
                 if slots == 0 || Some(time) <= edge {
                     break;
                 }
                 let period = rule.period.of(time);
                 // A rule with a slot to spare also keeps the very oldest, so that history reaches as far as it can.
-                if period.is_none() || period != last_period || n + 1 == times.len() {
+                if period.is_none() || period != last_period || n >= oldest {
                     reasons.push(rule.name);
-                    (slots, last_period) = (slots - 1, period);
+                    if fills_slots {
+                        (slots, last_period) = (slots - 1, period);
+                    }
                 }
             }
         }
@@ -78,7 +88,7 @@ mod tests {
             "2024-12-29T12",
             "2024-12-28T12",
         ];
-        let times = times.map(|hour| format!("{hour}:00Z").parse().unwrap());
+        let times = times.map(|hour| Candidate { time: format!("{hour}:00Z").parse().unwrap(), fills_slots: true });
         let cases = [
             ("last=2", "IH"),
             ("daily=3", "IGF"),

@@ -105,6 +105,25 @@ fn a_damaged_copy_in_the_archive_is_replaced_from_a_good_one() {
 }
 
 #[test]
+fn cold_snapshots_expire_only_in_favour_of_a_verified_one() {
+    let mut bucket = Bucket::new("monthly=2", false, false);
+    daily(&mut bucket, 0..1, |_, _| {});
+    daily(&mut bucket, 28..35, |day, copy| copy.version.is_cold = day < 34);
+    bucket.run(at(34 * 24));
+    assert_eq!(days_in(&bucket, Place::Source), [0, 28, 29, 30, 34]);
+}
+
+#[test]
+fn never_purges_the_null_version_that_a_new_copy_has_taken_over() {
+    let mut bucket = Bucket::new("last=1", true, true);
+    daily(&mut bucket, 20..21, |_, copy| {
+        copy.version = Version { replaced_at: Some(at(480)), ..copy.version.archived() }
+    });
+    bucket.settings.max_age = Duration::MAX;
+    assert_eq!(bucket.run(at(2000)), []);
+}
+
+#[test]
 fn nothing_goes_while_the_newest_is_stale_or_a_copy_is_uninspected() {
     let mut bucket = Bucket::new("last=1", false, false);
     daily(&mut bucket, 0..3, |_, _| {});

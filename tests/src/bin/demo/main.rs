@@ -3,6 +3,7 @@
 mod agent;
 mod narrator;
 mod server;
+mod snapshots;
 
 use std::process::ExitCode;
 
@@ -16,5 +17,6 @@ async fn main() -> ExitCode {
     let narrator = Narrator::default();
     agent::chapter(&Sandbox::start().await, &narrator).await;
     server::chapter(&Sandbox::start().await, &narrator).await;
+    snapshots::chapter(&Sandbox::start().await, &narrator).await;
     narrator.verdict()
 }

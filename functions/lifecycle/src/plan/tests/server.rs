@@ -10,7 +10,7 @@ use crate::observe::etcd::{Etcd, Vote};
 use crate::observe::groups::Phase;
 use crate::observe::hooks::HookSpec;
 use crate::observe::machines::Power;
-use crate::observe::node::Node;
+use crate::observe::node::{Health, Node};
 use crate::observe::roll::Lease;
 use crate::plan::fixtures::*;
 use crate::plan::quorum::HoldReason;
@@ -49,6 +49,27 @@ fn does_not_count_on_a_server_whose_condition_is_all_that_speaks_for_it() {
         assert_eq!(played.changes, ["cordon node-1", "cancel-refresh agents"], "doubt {n}");
         assert_eq!(played.codes(), ["quorum-at-risk"]);
     }
+}
+
+#[test]
+fn waits_quietly_for_a_replacement_that_votes_before_its_node_is_ready() {
+    let mut scene = servers(4);
+    second(&mut scene).health = Health::NotReady;
+    scene.group().instances.insert(id(2), Phase::LaunchWait);
+    let played = scene.play(60);
+    assert!(played.findings.is_empty() && played.changes == ["cordon node-1"]);
+    assert_eq!(played.last.waiting, Some(Wait::Newcomer("node-2".into())));
+
+    scene.group().instances.insert(id(2), Phase::InService);
+    assert_eq!(scene.play(70).codes(), ["quorum-at-risk"]);
+}
+
+#[test]
+fn waits_for_a_new_servers_etcd_label_before_letting_it_go() {
+    let mut scene = servers(3);
+    (scene.node().etcd, scene.node().runs_etcd, scene.node().created_at) = (None, Some(true), at(0));
+    assert_eq!(scene.play(119).last.waiting, Some(Wait::EtcdRole));
+    assert!(scene.play(125).did("continue"));
 }
 
 #[test]

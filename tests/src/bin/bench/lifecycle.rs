@@ -1,6 +1,6 @@
-//! Measures drains beside `kubectl drain`, and a storm of spot warnings. Exits non-zero on a missed target.
+//! Drains beside `kubectl drain`, and a storm of spot warnings. Pods stop and start at once.
 
-use std::process::{ExitCode, Stdio};
+use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use drover_tests::kubernetes::{NODES, PODS};
@@ -9,7 +9,8 @@ use drover_tests::{Host, Lambda, Sandbox, samples, until};
 use futures::StreamExt;
 use serde_json::json;
 
-const RUNS: usize = 3;
+use crate::{RUNS, Targets, Times};
+
 const LEAST_SPEED_UP: f64 = 10.0;
 const WARNINGS: usize = 50;
 const MOST_SECONDS_TO_CORDON: f64 = 5.0;
@@ -20,11 +21,8 @@ enum Work {
     UnderBudget,
 }
 
-#[tokio::main]
-async fn main() -> ExitCode {
-    println!("Median of {RUNS} runs (least to most). Each starts a new process; pods stop and start at once.\n");
-    println!("{:<38}{:<26}{:<26}Speed-up", "Drain", "kubectl drain", "Drover");
-    let mut all_met = true;
+pub async fn bench(targets: &mut Targets) {
+    println!("\n{:<38}{:<26}{:<26}Speed-up", "Drain", "kubectl drain", "Drover");
     for (name, work) in [("110 pods", Work::FullNode), ("6 replicas under maxUnavailable: 1", Work::UnderBudget)] {
         let (mut theirs, mut ours) = (Vec::new(), Vec::new());
         for _ in 0..RUNS {
@@ -33,8 +31,10 @@ async fn main() -> ExitCode {
         }
         let (theirs, ours) = (Times::of(theirs), Times::of(ours));
         let speed_up = theirs.median / ours.median;
-        all_met &= speed_up >= LEAST_SPEED_UP;
-        println!("{name:<38}{:<26}{:<26}{speed_up:.1}x{}", theirs.text, ours.text, miss(speed_up >= LEAST_SPEED_UP));
+        targets.report(
+            format!("{name:<38}{:<26}{:<26}{speed_up:.1}x", theirs.text, ours.text),
+            speed_up >= LEAST_SPEED_UP,
+        );
     }
 
     let mut storms = Vec::new();
@@ -42,31 +42,8 @@ async fn main() -> ExitCode {
         storms.push(spot_storm().await);
     }
     let storms = Times::of(storms);
-    let is_met = storms.median <= MOST_SECONDS_TO_CORDON;
-    all_met &= is_met;
-    println!(
-        "\n{WARNINGS} spot warnings, one node blocked by a budget: all cordoned in {}{}",
-        storms.text,
-        miss(is_met)
-    );
-    if all_met { ExitCode::SUCCESS } else { ExitCode::FAILURE }
-}
-
-fn miss(is_met: bool) -> &'static str {
-    if is_met { "" } else { "  MISSED" }
-}
-
-struct Times {
-    median: f64,
-    text: String,
-}
-
-impl Times {
-    fn of(mut runs: Vec<Duration>) -> Self {
-        runs.sort();
-        let [least, median, most] = [0, runs.len() / 2, runs.len() - 1].map(|n| runs[n].as_secs_f64());
-        Self { median, text: format!("{median:.2} s ({least:.2} to {most:.2})") }
-    }
+    let line = format!("\n{WARNINGS} spot warnings, one node blocked by a budget: all cordoned in {}", storms.text);
+    targets.report(line, storms.median <= MOST_SECONDS_TO_CORDON);
 }
 
 async fn measure(work: Work, drain: impl AsyncFnOnce(&Sandbox, &Host) -> Duration) -> Duration {
