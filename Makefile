@@ -6,6 +6,8 @@ export AWS_EC2_METADATA_DISABLED := true
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 # Always the whole workspace: any other selection resolves other features, and compiles the AWS SDK again.
 WORKSPACE := --workspace --locked
+# As `cargo run` would, which cannot be given the whole workspace.
+RUN := CARGO_MANIFEST_DIR="$(CURDIR)/tests" $(TARGET)/debug
 
 .PHONY: help demo test bench lint build binaries tools
 
@@ -13,13 +15,13 @@ help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 10
 
 demo: tools binaries ## Watch Drover look after a cluster on this machine
-	@$(TARGET)/debug/demo
+	@$(RUN)/demo
 
 test: tools binaries ## Run every test, or those whose name holds ONLY=...
 	cargo test $(WORKSPACE) --no-fail-fast -- $(ONLY)
 
 bench: tools binaries ## Measure every function, or ONLY=one
-	@$(TARGET)/debug/bench $(ONLY)
+	@$(RUN)/bench $(ONLY)
 
 lint: lint.installed ## rustfmt, clippy, cfn-lint, ruff, mypy, and one TLS stack
 	cargo fmt --all --check
