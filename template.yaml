@@ -110,12 +110,56 @@ Parameters:
     Description: How long an old version can be brought back before it is purged.
     Default: 7d
 
+  DnsMode:
+    Type: String
+    Description: off leaves the function out, observe only reports what it would do, act does it.
+    AllowedValues: ["off", observe, act]
+    Default: observe
+  Zones:
+    Type: String
+    Description: The ids of the hosted zones that Drover may write to, separated by commas.
+    # Stricter than the function itself, since the role's policy is made from it.
+    AllowedPattern: "([A-Z0-9]+(,[A-Z0-9]+)*)?"
+    ConstraintDescription: must be bare zone ids with commas and no spaces, such as Z0123ABC,Z0456DEF
+    Default: ""
+  Records:
+    Type: String
+    Description: Names and their targets, such as rancher.example.com=app-nlb nodes.example.com=asg:prod-agents.
+    Default: ""
+  DnsTagDomains:
+    Type: String
+    Description: The domains within which load balancers' tags may claim names.
+    Default: ""
+  DnsOwner:
+    Type: String
+    Description: Who the markers say the names belong to. Empty means <account>/<region>/<stack>.
+    Default: ""
+  DnsRemoveAfter:
+    Type: String
+    Description: How long a name that nothing asks for stays.
+    Default: 1h
+  DnsCname:
+    Type: String
+    Description: CNAMEs in place of aliases, for partitions without them.
+    AllowedValues: ["true", "false"]
+    Default: "false"
+  DnsRoleArn:
+    Type: String
+    Description: A role to assume for zones in another account.
+    AllowedPattern: "(arn:.+:role/.+)?"
+    Default: ""
+
 Rules:
   SnapshotsNeedAFolder:
     RuleCondition: !Not [!Equals [!Ref SnapshotsMode, "off"]]
     Assertions:
       - Assert: !Not [!Equals [!Ref Snapshots, ""]]
         AssertDescription: Set Snapshots to the folder that RKE2 uploads to, or SnapshotsMode to off.
+  DnsNeedsZones:
+    RuleCondition: !Not [!Equals [!Ref DnsMode, "off"]]
+    Assertions:
+      - Assert: !Not [!Equals [!Ref Zones, ""]]
+        AssertDescription: Set Zones, or DnsMode to off.
 
 Conditions:
   TriggersEnabled: !Equals [!Ref Triggers, enabled]
@@ -124,6 +168,10 @@ Conditions:
   HasSnapshots: !Not [!Equals [!Ref SnapshotsMode, "off"]]
   SnapshotsActs: !Equals [!Ref SnapshotsMode, act]
   ArchivesInOwnBucket: !Equals [!Ref SnapshotArchive, ""]
+  HasDns: !Not [!Equals [!Ref DnsMode, "off"]]
+  DnsActs: !Equals [!Ref DnsMode, act]
+  DnsOwnerIsTheStack: !Equals [!Ref DnsOwner, ""]
+  ZonesAreInThisAccount: !Equals [!Ref DnsRoleArn, ""]
 
 Globals:
   Function:
@@ -527,6 +575,105 @@ Resources:
                     - arn:${AWS::Partition}:s3:::${Folder}*-*-*
                     - Folder: !Join ["/", !Split ["//", !Select [1, !Split ["s3://", !Sub "${SnapshotArchive}/"]]]]
 
+  DnsFunction:
+    Type: AWS::Serverless::Function
+    Condition: HasDns
+    Metadata:
+      BuildMethod: rust-cargolambda
+      BuildProperties:
+        Binary: drover-dns
+    Properties:
+      Description: Keeps Route53 records on load balancers
+      Role: !GetAtt DnsRole.Arn
+      Timeout: 240
+      LoggingConfig:
+        LogFormat: JSON
+        ApplicationLogLevel: INFO
+        LogGroup: !Ref DnsLogs
+      Environment:
+        Variables:
+          DROVER_DRY_RUN: !If [DnsActs, "false", "true"]
+          DROVER_ZONES: !Ref Zones
+          DROVER_RECORDS: !Ref Records
+          DROVER_DNS_TAG_DOMAINS: !Ref DnsTagDomains
+          DROVER_DNS_OWNER:
+            !If [DnsOwnerIsTheStack, !Sub "${AWS::AccountId}/${AWS::Region}/${AWS::StackName}", !Ref DnsOwner]
+          DROVER_DNS_REMOVE_AFTER: !Ref DnsRemoveAfter
+          DROVER_DNS_CNAME: !Ref DnsCname
+          DROVER_DNS_ROLE_ARN: !Ref DnsRoleArn
+      Events:
+        Regularly:
+          Type: Schedule
+          Properties:
+            Schedule: rate(5 minutes)
+            State: !If [TriggersEnabled, ENABLED, DISABLED]
+        # These arrive only in an account with a CloudTrail trail.
+        LoadBalancers:
+          Type: CloudWatchEvent
+          Properties:
+            State: !If [TriggersEnabled, ENABLED, DISABLED]
+            Pattern:
+              source: [aws.elasticloadbalancing]
+              detail-type: [AWS API Call via CloudTrail]
+              detail:
+                eventName: [CreateLoadBalancer, DeleteLoadBalancer, AddTags, RemoveTags, SetIpAddressType]
+
+  DnsLogs:
+    Type: AWS::Logs::LogGroup
+    Condition: HasDns
+    DeletionPolicy: Delete
+    UpdateReplacePolicy: Delete
+    Properties:
+      RetentionInDays: !Ref LogRetentionDays
+
+  DnsRole:
+    Type: AWS::IAM::Role
+    Condition: HasDns
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: sts:AssumeRole}
+      Policies:
+        - PolicyName: dns
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Sid: Log
+                Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt DnsLogs.Arn
+              - Sid: FindTargets
+                Effect: Allow
+                Action:
+                  - autoscaling:DescribeAutoScalingGroups
+                  - ec2:DescribeInstances
+                  - elasticloadbalancing:DescribeInstanceHealth
+                  - elasticloadbalancing:DescribeLoadBalancers
+                  - elasticloadbalancing:DescribeTags
+                  - elasticloadbalancing:DescribeTargetGroups
+                  - elasticloadbalancing:DescribeTargetHealth
+                Resource: "*"
+              - !If
+                - ZonesAreInThisAccount
+                - Sid: KeepTheListedZones
+                  Effect: Allow
+                  Action: [route53:ChangeResourceRecordSets, route53:GetHostedZone, route53:ListResourceRecordSets]
+                  # Each id becomes an ARN. A join's separator must be a literal, hence any partition.
+                  Resource: !Split
+                    - ","
+                    - !Sub
+                      - arn:*:route53:::hostedzone/${Rest}
+                      - Rest: !Join [",arn:*:route53:::hostedzone/", !Split [",", !Ref Zones]]
+                  Condition:
+                    ForAllValues:StringEquals:
+                      route53:ChangeResourceRecordSetsActions: [CREATE, DELETE]
+                      route53:ChangeResourceRecordSetsRecordTypes: [A, AAAA, CNAME, TXT]
+                - Sid: ReachTheZonesAccount
+                  Effect: Allow
+                  Action: sts:AssumeRole
+                  Resource: !Ref DnsRoleArn
+
 Outputs:
   LifecycleFunction:
     Condition: HasLifecycle
@@ -546,6 +693,10 @@ Outputs:
     Condition: HasSnapshots
     Description: The name to invoke
     Value: !Ref SnapshotsFunction
+  DnsFunction:
+    Condition: HasDns
+    Description: The name to invoke
+    Value: !Ref DnsFunction
   BucketName:
     Description: Holds the archive, and is kept when the stack is deleted
     Value: !Ref Bucket

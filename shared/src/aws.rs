@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use aws_config::retry::RetryConfig;
 use aws_config::stalled_stream_protection::StalledStreamProtectionConfig;
+use aws_config::sts::AssumeRoleProvider;
 use aws_config::timeout::TimeoutConfig;
 use aws_config::{BehaviorVersion, SdkConfig};
 use aws_smithy_http_client::tls::{Provider, rustls_provider::CryptoMode};
@@ -27,6 +28,9 @@ const OPERATION_TIMEOUT: Duration = Duration::from_secs(15);
 /// With the first back-off below, these outlast a burst of throttling but not an invocation.
 const ATTEMPTS: u32 = 4;
 const FIRST_BACKOFF: Duration = Duration::from_millis(200);
+/// Route53's rate limit is low, and shared by the whole account.
+const ROUTE53_ATTEMPTS: u32 = 8;
+const ROUTE53_TIMEOUT: Duration = Duration::from_secs(45);
 
 /// The clients, each made on first use, so that a function does not pay for those it has no use for.
 #[derive(Clone)]
@@ -51,7 +55,7 @@ macro_rules! clients {
     };
 }
 
-clients!(autoscaling, ec2, elb, elbv2, route53, s3, sqs);
+clients!(autoscaling, ec2, elb, elbv2, s3, sqs);
 
 impl Aws {
     /// Clients for the region, credentials and endpoints that the environment names.
@@ -66,6 +70,31 @@ impl Aws {
             .timeout_config(timeouts.build())
             .retry_config(RetryConfig::standard().with_max_attempts(ATTEMPTS).with_initial_backoff(FIRST_BACKOFF));
         Self::new(loader.load().await)
+    }
+
+    /// Route53 with the function's own role, or with one that it assumes in another account.
+    pub async fn route53_as(&self, role: Option<&str>) -> route53::Client {
+        let retries = RetryConfig::standard().with_max_attempts(ROUTE53_ATTEMPTS).with_initial_backoff(FIRST_BACKOFF);
+        // A batch of a thousand changes takes longer than other calls, and sending it again can only fail.
+        let timeouts =
+            TimeoutConfig::builder().operation_attempt_timeout(OPERATION_TIMEOUT).operation_timeout(ROUTE53_TIMEOUT);
+        let mut config =
+            route53::config::Builder::from(&self.0.config).retry_config(retries).timeout_config(timeouts.build());
+        if let Some(role) = role {
+            let assumed = AssumeRoleProvider::builder(role).session_name("drover").configure(&self.0.config);
+            config = config.credentials_provider(assumed.build().await);
+        }
+        route53::Client::from_conf(config.build())
+    }
+
+    /// `<account>/<region>` of the function itself.
+    pub async fn account_and_region(&self) -> Result<String> {
+        let identity = aws_sdk_sts::Client::new(&self.0.config)
+            .get_caller_identity()
+            .send()
+            .await
+            .during("learn the account's id")?;
+        Ok(format!("{}/{}", identity.account().unwrap_or_default(), self.0.config.region().map_or("", AsRef::as_ref)))
     }
 }
 

@@ -14,6 +14,7 @@ use crate::aws::balancing::Balancing;
 use crate::aws::bulk::Bulk;
 use crate::aws::scaling::Scaling;
 use crate::aws::storage::Storage;
+use crate::aws::zones::Zones;
 use crate::kubernetes::control_plane::{self, ControlPlane};
 use crate::kubernetes::kubelet::{self, Availability};
 use crate::kubernetes::members::{self, Etcd};
@@ -41,6 +42,7 @@ pub struct World {
     etcd: Mutex<Etcd>,
     storage: Mutex<Storage>,
     bulk: Mutex<Bulk>,
+    zones: Mutex<Zones>,
     scaling: Mutex<Scaling>,
     violations: Mutex<Vec<String>>,
     tasks: Mutex<JoinSet<()>>,
@@ -72,6 +74,7 @@ impl Sandbox {
             etcd: Mutex::default(),
             storage: Mutex::default(),
             bulk: Mutex::default(),
+            zones: Mutex::default(),
             scaling: Mutex::default(),
             violations: Mutex::default(),
             tasks: Mutex::default(),
@@ -83,6 +86,11 @@ impl Sandbox {
         world.spawn(members::run(world.clone()));
         let queue = Queue::create(world.clone(), "lifecycle").await;
         Self { queue, dead_letters: Queue::create(world.clone(), "dead-letters").await, world }
+    }
+
+    /// `drover-dns` for some zones.
+    pub fn dns(&self, zones: &str) -> Lambda {
+        Lambda::new(self.world.clone(), "dns").set("DROVER_CLUSTER", CLUSTER).set("DROVER_ZONES", zones)
     }
 
     /// `drover-snapshots` for a folder, with no archive.
@@ -164,6 +172,10 @@ impl World {
 
     pub fn bulk(&self) -> MutexGuard<'_, Bulk> {
         self.bulk.lock().unwrap()
+    }
+
+    pub fn zones(&self) -> MutexGuard<'_, Zones> {
+        self.zones.lock().unwrap()
     }
 
     /// Runs `task` until it ends or the sandbox does.

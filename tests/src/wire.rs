@@ -14,7 +14,7 @@ pub struct Call {
     pub operation: String,
     pub path: String,
     pub body: String,
-    /// The bearer token, if the call carried one.
+    /// The bearer token or the session token, if the call carried one.
     pub token: Option<String>,
 }
 
@@ -28,7 +28,7 @@ impl Call {
     }
 
     pub fn is_write(&self) -> bool {
-        let reads = ["Describe", "Get", "Head", "List", "get ", "watch ", "create selfsubject"];
+        let reads = ["AssumeRole", "Describe", "Get", "Head", "List", "get ", "watch ", "create selfsubject"];
         !reads.iter().any(|read| self.operation.starts_with(read))
     }
 }

@@ -16,6 +16,13 @@ pub struct Balancing {
     pools: BTreeMap<String, Pool>,
     /// How long a deregistered target drains.
     pub delay: Duration,
+    /// The names of the load balancers that have IPv6 addresses too.
+    pub dual_stack: Vec<String>,
+}
+
+pub struct Balancer {
+    pub arn: String,
+    pub host: String,
 }
 
 #[derive(Default)]
@@ -57,6 +64,21 @@ impl Balancing {
             .collect()
     }
 
+    /// Adds to moto's listing of load balancers the zone of a classic one's name, and which are dual-stack.
+    pub(super) fn fill_in(&self, listing: String) -> String {
+        let mut listing =
+            listing.replace("<DNSName>", "<CanonicalHostedZoneNameID>ZCLASSIC</CanonicalHostedZoneNameID><DNSName>");
+        for stale in ["<CanonicalHostedZoneNameID/>", "<IpAddressType>ipv4</IpAddressType>"] {
+            listing = listing.replace(stale, "");
+        }
+        self.dual_stack
+            .iter()
+            .map(|name| format!("<LoadBalancerName>{name}</LoadBalancerName>"))
+            .fold(listing, |listing, name| {
+                listing.replace(&name, &format!("{name}<IpAddressType>dualstack</IpAddressType>"))
+            })
+    }
+
     /// What Auto Scaling does for attached pools, after the launch hook and before the terminate hook.
     pub(crate) fn set_attached(&mut self, host: &Host, is_in: bool) {
         for pool in self.pools.values_mut().filter(|pool| pool.attached_to.as_ref() == Some(&host.group)) {
@@ -74,15 +96,15 @@ impl World {
     /// Makes a target group of `instance` or `ip` targets, and returns its ARN.
     pub async fn add_target_group(&self, name: &str, kind: &str, port: u16) -> String {
         let vpcs = self.aws.query("ec2", "DescribeVpcs", &[]).await;
-        let (version, vpc, text) = (("Version", "2015-12-01"), elements(&vpcs, "vpcId")[0], port.to_string());
-        let params =
-            [version, ("Name", name), ("Protocol", "TCP"), ("Port", &text), ("VpcId", vpc), ("TargetType", kind)];
-        let created = self.aws.query("elasticloadbalancing", "CreateTargetGroup", &params).await;
+        let (vpc, text) = (elements(&vpcs, "vpcId")[0], port.to_string());
+        let params = [("Name", name), ("Protocol", "TCP"), ("Port", &text), ("VpcId", vpc), ("TargetType", kind)];
+        let created = self.elbv2("CreateTargetGroup", &params).await;
         self.balancing().pools.insert(name.into(), Pool { port: Some(port), ..Pool::default() });
         elements(&created, "TargetGroupArn")[0].into()
     }
 
-    pub async fn add_classic(&self, name: &str, port: u16) {
+    /// Makes a classic load balancer, and returns its DNS name.
+    pub async fn add_classic(&self, name: &str, port: u16) -> String {
         let (port, zone) = (port.to_string(), format!("{REGION}a"));
         let params = [
             ("Version", "2012-06-01"),
@@ -92,8 +114,39 @@ impl World {
             ("Listeners.member.1.LoadBalancerPort", &port),
             ("Listeners.member.1.InstancePort", &port),
         ];
-        self.aws.query("elasticloadbalancing", "CreateLoadBalancer", &params).await;
+        let created = self.aws.query("elasticloadbalancing", "CreateLoadBalancer", &params).await;
         self.balancing().pools.insert(name.into(), Pool::default());
+        elements(&created, "DNSName")[0].to_lowercase()
+    }
+
+    /// Makes a `network` or `application` load balancer that is `internal` or `internet-facing`.
+    pub async fn add_balancer(&self, name: &str, kind: &str, scheme: &str) -> Balancer {
+        let subnets = self.aws.query("ec2", "DescribeSubnets", &[]).await;
+        let subnets = elements(&subnets, "subnetId");
+        let params = [
+            ("Name", name),
+            ("Type", kind),
+            ("Scheme", scheme),
+            ("Subnets.member.1", subnets[0]),
+            ("Subnets.member.2", subnets[1]),
+        ];
+        let created = self.elbv2("CreateLoadBalancer", &params).await;
+        Balancer {
+            arn: elements(&created, "LoadBalancerArn")[0].into(),
+            host: elements(&created, "DNSName")[0].to_lowercase(),
+        }
+    }
+
+    pub async fn tag_balancer(&self, balancer: &Balancer, key: &str, value: &str) {
+        self.elbv2(
+            "AddTags",
+            &[("ResourceArns.member.1", &balancer.arn), ("Tags.member.1.Key", key), ("Tags.member.1.Value", value)],
+        )
+        .await;
+    }
+
+    pub async fn elbv2(&self, action: &str, params: &[(&str, &str)]) -> String {
+        self.aws.query("elasticloadbalancing", action, &[&[("Version", "2015-12-01")], params].concat()).await
     }
 
     /// Makes a target group that the group has attached, and so fills itself.

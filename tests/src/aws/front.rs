@@ -12,7 +12,7 @@ use axum::serve::ListenerExt;
 use serde_json::Value;
 use tokio::net::TcpListener;
 
-use super::{Params, balancing, error, scaling, storage};
+use super::{Params, balancing, error, scaling, storage, zones};
 use crate::{Call, World};
 
 /// The longest that a handed-back message rests here. The wire records what was asked for.
@@ -30,16 +30,26 @@ async fn handle(State(world): State<Arc<World>>, head: Parts, body: Bytes) -> Re
     let operation = match (params.get("Action"), header("x-amz-target")) {
         (Some(action), _) => action.clone(),
         (_, Some(target)) => target.rsplit('.').next().unwrap().into(),
+        _ if service == "route53" => zones::operation(&head).into(),
         _ => storage::operation(&head).into(),
     };
     let (path, text) = (head.uri.to_string(), String::from_utf8_lossy(&body).into());
-    let call = Call { service: service.into(), operation, path, body: text, token: None };
+    let call = Call {
+        service: service.into(),
+        operation,
+        path,
+        body: text,
+        token: header("x-amz-security-token").map(Into::into),
+    };
     // Spawned, so that a call which has arrived takes effect even if its caller is killed.
     let serve = async { tokio::spawn(answer(world.clone(), call.clone(), params, head.clone(), body)).await.unwrap() };
     world.wire.carry(&call, serve, |status, code| error(&call.service, status, code, "injected")).await
 }
 
 async fn answer(world: Arc<World>, call: Call, params: Params, mut head: Parts, mut body: Bytes) -> Response {
+    if call.service == "route53" {
+        return zones::answer(&world, &call);
+    }
     if call.path.starts_with("/bulk") {
         return world.bulk().answer(&call);
     }
@@ -70,6 +80,10 @@ async fn answer(world: Arc<World>, call: Call, params: Params, mut head: Parts, 
         relayed.headers_mut().remove(header::CONTENT_LENGTH);
         let listing = response.text().await.unwrap();
         world.scaling().fill_in(listing).into()
+    } else if call.is("DescribeLoadBalancers") {
+        relayed.headers_mut().remove(header::CONTENT_LENGTH);
+        let listing = response.text().await.unwrap();
+        world.balancing().fill_in(listing).into()
     } else if call.is("DeleteObjects") || call.is("ListObjectVersions") {
         relayed.headers_mut().remove(header::CONTENT_LENGTH);
         let answer = response.text().await.unwrap();

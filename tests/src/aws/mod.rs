@@ -6,6 +6,7 @@ pub(crate) mod front;
 mod moto;
 pub mod scaling;
 pub mod storage;
+pub mod zones;
 
 use std::collections::BTreeMap;
 

@@ -1,6 +1,7 @@
 //! Measures each function, beside its peer where it has one, and exits non-zero on a missed target.
 //! Given a function's name, it measures only that.
 
+mod dns;
 mod lifecycle;
 mod snapshots;
 
@@ -19,6 +20,9 @@ async fn main() -> ExitCode {
     }
     if is_wanted("snapshots") {
         snapshots::bench(&mut targets).await;
+    }
+    if is_wanted("dns") {
+        dns::bench(&mut targets).await;
     }
     if targets.missed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

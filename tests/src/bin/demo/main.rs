@@ -1,6 +1,7 @@
 //! Shows Drover at work in the sandbox, and checks each outcome.
 
 mod agent;
+mod dns;
 mod narrator;
 mod server;
 mod snapshots;
@@ -18,5 +19,6 @@ async fn main() -> ExitCode {
     agent::chapter(&Sandbox::start().await, &narrator).await;
     server::chapter(&Sandbox::start().await, &narrator).await;
     snapshots::chapter(&Sandbox::start().await, &narrator).await;
+    dns::chapter(&Sandbox::start().await, &narrator).await;
     narrator.verdict()
 }
