@@ -43,6 +43,11 @@ impl Finding {
         Self { severity, code, subject, message, fix: String::new() }
     }
 
+    /// The finding that every function gives for a call that it could go on without.
+    pub fn call_failed(subject: impl ToString, error: impl ToString) -> Self {
+        Self::new(Severity::Error, "call-failed", subject, error)
+    }
+
     pub fn fix(self, fix: impl Into<String>) -> Self {
         Self { fix: shortened(fix.into()), ..self }
     }

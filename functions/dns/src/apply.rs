@@ -5,7 +5,7 @@ use drover::aws::During;
 use drover::aws::route53::Client;
 use drover::aws::route53::error::BuildError;
 use drover::aws::route53::types::{AliasTarget, Change, ChangeAction, ChangeBatch, ResourceRecord, ResourceRecordSet};
-use drover::{Error, Finding, Report, Result, Severity};
+use drover::{Error, Finding, Report, Result};
 
 use crate::plan::Edit;
 use crate::record::{Data, Record};
@@ -38,7 +38,7 @@ pub async fn apply(mut edits: Vec<Edit>, route53: &Client, last_try: bool, repor
                     _ => batch.first().map(|edit| edit.zone.0.clone()).unwrap_or_default(),
                 };
                 if last_try {
-                    report.find(Finding::new(Severity::Error, "call-failed", subject, error));
+                    report.find(Finding::call_failed(subject, error));
                 }
             }
         }

@@ -4,7 +4,7 @@ use drover::aws::{Aws, route53};
 use drover::manual::{self, Manual, Offer};
 use drover::settings::{ClusterName, Env};
 use drover::time::{self, Timestamp};
-use drover::{Finding, Function, Invocation, Reply, Report, Result, Severity};
+use drover::{Finding, Function, Invocation, Reply, Report, Result};
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
@@ -46,9 +46,7 @@ impl Function for Dns {
         let (Manual { action, dry_run }, until) = (manual::parse(as_manual(event), OFFERS)?, invocation.stop_at);
         report.ask_dry_run(dry_run);
         if action == Some(Request::Check) {
-            let failure = |error| {
-                vec![Finding::new(Severity::Error, "call-failed", "aws", error).fix("Check the function's role.")]
-            };
+            let failure = |error| vec![Finding::call_failed("aws", error).fix("Check the function's role.")];
             let findings =
                 time::read_by(until, self.plan(action.as_ref())).await.map_or_else(failure, |(plan, _)| plan.findings);
             findings.into_iter().for_each(|finding| report.find(finding));

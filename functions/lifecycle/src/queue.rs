@@ -63,7 +63,7 @@ pub async fn work_on(
         }
     }
     for error in join_all(handing_back).await.into_iter().filter_map(Result::err) {
-        report.find(Finding::new(Severity::Error, "call-failed", "queue", error));
+        report.find(Finding::call_failed("queue", error));
     }
     Ok(Reply::Other(json!(reply)))
 }

@@ -3,7 +3,7 @@
 use std::pin::pin;
 
 use drover::time::{self, Timestamp};
-use drover::{Finding, Report, Result, Severity};
+use drover::{Finding, Report, Result};
 use futures::{StreamExt, join, stream};
 use serde_json::json;
 
@@ -85,7 +85,7 @@ async fn do_each(actions: Vec<Action>, crew: &Crew<'_>) -> bool {
         let mut report = crew.report.borrow_mut();
         match outcome {
             Outcome::Failed(error) => {
-                report.find(Finding::new(Severity::Error, "call-failed", action.subject(), error));
+                report.find(Finding::call_failed(action.subject(), error));
                 continue;
             }
             Outcome::Done => action.change().into_iter().for_each(|change| report.change(change)),

@@ -16,10 +16,8 @@ const MOST_PAGES: usize = 20;
 
 pub async fn check(function: &Snapshots, until: Timestamp, report: &mut Report) -> Result<()> {
     let settings = &function.settings;
-    let failure = |error| {
-        Finding::new(Severity::Error, "call-failed", &settings.source, error)
-            .fix("Check the setting and the function's role.")
-    };
+    let failure =
+        |error| Finding::call_failed(&settings.source, error).fix("Check the setting and the function's role.");
     let inventory = match function.observe(until, report).await {
         Ok(inventory) => inventory,
         Err(error) => {

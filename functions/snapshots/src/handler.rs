@@ -106,6 +106,6 @@ impl Snapshots {
     /// The finding for a call about one object that failed.
     pub fn failure(&self, version: &Version, error: &Error) -> Finding {
         let fix = "Check the function's role, the bucket's policy and its KMS key.";
-        Finding::new(Severity::Error, "call-failed", version.url(&self.settings), error).fix(fix)
+        Finding::call_failed(version.url(&self.settings), error).fix(fix)
     }
 }

@@ -57,10 +57,7 @@ pub fn plan(seen: &Observation, brief: &Brief, now: Timestamp) -> Plan {
     let mut plan = Plan::default();
     let unread = seen.zones.iter().filter_map(|zone| Some((&zone.id, zone.records.as_ref().err()?)));
     for (id, error) in unread.chain(seen.unknown_zones.iter().map(|(id, error)| (id, error))) {
-        plan.findings.push(
-            Finding::new(Severity::Error, "call-failed", &id.0, error)
-                .fix("Check DROVER_ZONES and the function's role."),
-        );
+        plan.findings.push(Finding::call_failed(&id.0, error).fix("Check DROVER_ZONES and the function's role."));
         plan.is_partial = true;
     }
     // A zone that exists and has not given its name may be the one for any name, and hold a marker for it.

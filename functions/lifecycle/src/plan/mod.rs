@@ -32,8 +32,8 @@ mod wait;
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::Arc;
 
+use drover::Finding;
 use drover::time::Timestamp;
-use drover::{Finding, Severity};
 
 pub use self::action::{Action, Edit, Outcome, Verdict};
 pub use self::attempts::Attempts;
@@ -110,7 +110,7 @@ impl<'a> Plan<'a> {
     fn want(&mut self, action: Action) {
         let last = self.seen.attempts.last(&action.key());
         if let Some(error) = last.and_then(|attempt| attempt.error()) {
-            self.step.failures.push(Finding::new(Severity::Error, "call-failed", action.subject(), error));
+            self.step.failures.push(Finding::call_failed(action.subject(), error));
         }
         if last.is_none_or(|attempt| attempt.repeat_at().is_some_and(|time| self.reached(time))) {
             self.step.actions.push(action);
@@ -130,7 +130,7 @@ impl<'a> Plan<'a> {
             return self.first(action);
         };
         if let Outcome::Failed(error) = outcome {
-            self.find(Finding::new(Severity::Error, "call-failed", action.subject(), error));
+            self.find(Finding::call_failed(action.subject(), error));
         }
         PASSED
     }

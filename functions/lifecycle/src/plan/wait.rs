@@ -86,9 +86,7 @@ impl Wait {
             Self::Reading(source) if lasted >= SILENCE => {
                 source.failure(subject, &unanswered(format!("read {source}")))
             }
-            Self::Call(name) if lasted >= SILENCE => {
-                Finding::new(Severity::Error, "call-failed", subject, unanswered(name.to_string()))
-            }
+            Self::Call(name) if lasted >= SILENCE => Finding::call_failed(subject, unanswered(name.to_string())),
             Self::Pods(pods) if pods.is_blocked() => finding(Severity::Warning, "drain-blocked").fix(pods.fix()),
             Self::OneNode(_) => finding(Severity::Error, "node-ambiguous")
                 .fix("Delete the Node that is left over: kubectl get nodes -o wide"),
@@ -107,8 +105,9 @@ impl Source {
             }
             (Self::Cluster, _) => Finding::new(Severity::Error, "cluster-unreachable", subject, error)
                 .fix("Check the API server, the route to it and the credential in DROVER_KUBECONFIG."),
-            (Self::Aws, _) => Finding::new(Severity::Error, "call-failed", subject, error)
-                .fix("Check the function's role, and its route to AWS's endpoints."),
+            (Self::Aws, _) => {
+                Finding::call_failed(subject, error).fix("Check the function's role, and its route to AWS's endpoints.")
+            }
         }
     }
 }

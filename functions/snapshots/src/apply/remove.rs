@@ -54,7 +54,7 @@ async fn remove_batch<'a>(
     let refusals = match refusals {
         Ok(refusals) => refusals,
         Err(error) => {
-            report.find(Finding::new(Severity::Error, "call-failed", settings.folder(place), error));
+            report.find(Finding::call_failed(settings.folder(place), error));
             return batch.iter().map(|target| &target.version().name).collect();
         }
     };
