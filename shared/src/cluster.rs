@@ -5,11 +5,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use kube::Client;
-
 use tokio::sync::Mutex;
 
 use crate::aws::Aws;
-
 use crate::connection::{Connection, failure, timed};
 use crate::kubeconfig::{self, ApiUrl};
 use crate::settings::{Env, S3Object};

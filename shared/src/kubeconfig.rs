@@ -278,7 +278,11 @@ mod tests {
 
     proptest::proptest! {
         #[test]
-        fn a_damaged_file_is_read_or_refused_without_being_quoted(at in 0..400usize, cut in 0..12usize, junk in "[-:&*!|>#{}\\[\\]'\"\n\t é]{0,3}") {
+        fn a_damaged_file_is_read_or_refused_without_being_quoted(
+            at in 0..400usize,
+            cut in 0..12usize,
+            junk in "[-:&*!|>#{}\\[\\]'\"\n\t é]{0,3}",
+        ) {
             let mut text = file(SERVER, TOKEN);
             let at = text.len() - cut - at % (text.len() - cut);
             text.replace_range(at..at + cut, &junk);

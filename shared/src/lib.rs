@@ -8,6 +8,7 @@ pub mod cluster;
 pub mod connection;
 mod error;
 pub mod groups;
+mod instance;
 pub mod kubeconfig;
 mod logs;
 pub mod manual;
@@ -18,5 +19,6 @@ pub mod settings;
 pub mod time;
 
 pub use error::{Error, Result};
-pub use report::{Change, Finding, Report, Severity, quoted};
+pub use instance::InstanceId;
+pub use report::{Change, Finding, Report, Severity, listed, quoted};
 pub use runtime::{Function, Invocation, Reply, run};

@@ -58,6 +58,13 @@ pub fn quoted(text: &str) -> Cow<'_, str> {
     shlex::try_quote(text).unwrap_or(Cow::Borrowed("''"))
 }
 
+/// The first few names, and a count of the rest.
+pub fn listed(names: &[impl ToString]) -> String {
+    const SHOWN: usize = 10;
+    let shown = names.iter().take(SHOWN).map(ToString::to_string).collect::<Vec<_>>().join(", ");
+    if names.len() > SHOWN { format!("{shown} and {} more", names.len() - SHOWN) } else { shown }
+}
+
 pub(crate) fn shortened(mut text: String) -> String {
     if text.len() > LONGEST_TEXT {
         text.truncate(text.floor_char_boundary(LONGEST_TEXT));
@@ -99,6 +106,13 @@ impl Report {
     /// Notes that time ran out with work left.
     pub fn unfinished(&mut self) {
         self.finished = false;
+    }
+
+    /// Notes that time ran out where no later run will simply go on, as in a check.
+    pub fn overdue(&mut self) {
+        let finding = Finding::call_failed("deadline", "The invocation ran out of time.");
+        self.find(finding.fix("Check the function's route to each service that it calls."));
+        self.unfinished();
     }
 
     /// Records a change and logs it at once, so that it is on record even if the process is killed.

@@ -31,6 +31,8 @@ pub trait Function: Sized {
 pub struct Invocation {
     /// When to stop working, a little before Lambda's deadline.
     pub stop_at: Timestamp,
+    /// When to give up on the calls that hand work over or tidy up after it.
+    pub reply_at: Timestamp,
 }
 
 pub enum Reply {
@@ -72,7 +74,7 @@ impl<F: Function> Started<F> {
     async fn new(env: &Env) -> Result<Self> {
         let cluster: ClusterName = env.required("DROVER_CLUSTER")?;
         Ok(Self {
-            dry_run: env.or("DROVER_DRY_RUN", "false")?,
+            dry_run: env.is_dry_run()?,
             accepted: env.or("DROVER_IGNORE_FINDINGS", "")?,
             function: F::new(cluster.clone(), env, Aws::load().await)?,
             cluster,
@@ -80,8 +82,8 @@ impl<F: Function> Started<F> {
     }
 
     async fn invoke(&self, LambdaEvent { payload, context }: LambdaEvent<Value>) -> Result<Value> {
-        let stop_at = time::stop_time(context.deadline, Timestamp::now());
-        let invocation = Invocation { stop_at };
+        let (stop_at, reply_at) = time::last_times(context.deadline, Timestamp::now());
+        let invocation = Invocation { stop_at, reply_at };
         let mut report = Report::new(F::NAME, self.cluster.to_string(), self.dry_run, self.accepted.clone());
         let reply = self.function.handle(payload, &invocation, &mut report).await;
         report.finished &= reply.is_ok();

@@ -6,7 +6,7 @@ pub use jiff::Timestamp;
 
 use crate::{Error, Result};
 
-/// Kept back from Lambda's deadline, for handing work over and for the report.
+/// Kept back from Lambda's deadline: half for handing work over, and half for the report.
 const WIND_DOWN: Duration = Duration::from_secs(3);
 
 /// The time allowed when Lambda's deadline is unknown.
@@ -34,12 +34,13 @@ impl Shift for Timestamp {
     }
 }
 
-/// When work has to stop so that the invocation ends in good order.
-pub(crate) fn stop_time(lambda_deadline_ms: u64, now: Timestamp) -> Timestamp {
+/// When work has to stop so that the invocation ends in good order, and when its last calls have to be given up.
+pub(crate) fn last_times(lambda_deadline_ms: u64, now: Timestamp) -> (Timestamp, Timestamp) {
     let left = now.time_to(Timestamp::UNIX_EPOCH.plus(Duration::from_millis(lambda_deadline_ms)));
     // `cargo lambda watch` sends a deadline in 1970.
     let left = if left.is_zero() { UNKNOWN_BUDGET } else { left };
-    now.plus(left - WIND_DOWN.min(left / 4))
+    let wind_down = WIND_DOWN.min(left / 4);
+    (now.plus(left - wind_down), now.plus(left - wind_down / 2))
 }
 
 pub async fn sleep_until(time: Timestamp) {
@@ -68,25 +69,26 @@ mod tests {
 
     const NOW: Timestamp = Timestamp::constant(1_800_000_000, 0);
 
-    fn budget(deadline_ms: u64) -> Duration {
-        NOW.time_to(stop_time(deadline_ms, NOW))
+    /// In milliseconds from now.
+    fn budgets(deadline_ms: u64) -> [u128; 2] {
+        <[_; 2]>::from(last_times(deadline_ms, NOW)).map(|time| NOW.time_to(time).as_millis())
     }
 
     #[test]
     fn stops_before_lambdas_deadline_and_leaves_a_short_one_most_of_its_time() {
-        assert_eq!(budget(1_800_000_030_000), Duration::from_secs(27));
-        assert_eq!(budget(1_800_000_002_000), Duration::from_millis(1500));
+        assert_eq!(budgets(1_800_000_030_000), [27_000, 28_500]);
+        assert_eq!(budgets(1_800_000_002_000), [1500, 1750]);
     }
 
     #[test]
     fn takes_a_deadline_already_past_as_unknown() {
-        assert_eq!(budget(600_000), Duration::from_secs(57));
+        assert_eq!(budgets(600_000), [57_000, 58_500]);
     }
 
     #[test]
     fn saturates_at_the_ends_of_time() {
         assert_eq!(Timestamp::MAX.plus(WIND_DOWN), Timestamp::MAX);
         assert_eq!(NOW.minus(Duration::MAX), Timestamp::MIN);
-        assert!(stop_time(u64::MAX, NOW) > NOW);
+        assert!(last_times(u64::MAX, NOW).0 > NOW);
     }
 }

@@ -87,7 +87,9 @@ impl World {
         let (verb, resource) = what.split_once(' ').unwrap();
         let (resource, subresource) = resource.split_once('/').unwrap_or((resource, ""));
         let (resource, group) = resource.split_once('.').unwrap_or((resource, ""));
-        let asked = json!({"verb": verb, "group": group, "resource": resource, "subresource": subresource, "namespace": namespace});
+        let asked = json!({
+            "verb": verb, "group": group, "resource": resource, "subresource": subresource, "namespace": namespace,
+        });
         let review = json!({"spec": {"resourceAttributes": asked}}).to_string().into_bytes();
         let request = axum::http::Request::post("/apis/authorization.k8s.io/v1/selfsubjectaccessreviews");
         let client = client(&self.plane.pki.kubeconfig_as(&self.plane.url, &format!("token: {token}"))).await;

@@ -17,14 +17,15 @@ use crate::process::{Server, free_port, tool};
 /// The hash of the server token `secret`.
 pub const TOKEN_HASH: &str = "2bb80d537b1d";
 
-/// Starts etcd on a data folder, and returns it with its address.
+/// Starts etcd on a data folder, and returns it with its address. `DROVER_ETCD` is the path of another build.
 pub(crate) fn start_etcd(data: &str) -> (Server, String) {
     let [clients, peers] = [(); 2].map(|()| format!("http://127.0.0.1:{}", free_port()));
     let arguments = format!(
         "--unsafe-no-fsync --data-dir={data} --listen-client-urls={clients} --advertise-client-urls={clients} \
          --listen-peer-urls={peers} --initial-advertise-peer-urls={peers} --initial-cluster=default={peers}"
     );
-    (Server::start("conda/bin/etcd", &arguments, &[]), clients)
+    let program = std::env::var("DROVER_ETCD").unwrap_or("conda/bin/etcd".into());
+    (Server::start(&program, &arguments, &[]), clients)
 }
 
 /// What etcdctl printed, if it succeeded.

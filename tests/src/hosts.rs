@@ -133,7 +133,9 @@ impl World {
     /// Sets one of a Node's conditions, as of `seconds_ago`.
     pub async fn set_condition(&self, host: &Host, kind: &str, status: &str, reason: &str, seconds_ago: i64) {
         let (now, since) = (Timestamp::now(), Timestamp::now() - jiff::SignedDuration::from_secs(seconds_ago));
-        let condition = json!({"type": kind, "status": status, "reason": reason, "lastTransitionTime": since, "lastHeartbeatTime": now});
+        let condition = json!({
+            "type": kind, "status": status, "reason": reason, "lastTransitionTime": since, "lastHeartbeatTime": now,
+        });
         let patch = kube::api::Patch::Strategic(json!({"status": {"conditions": [condition]}}));
         let nodes = kube::Api::<k8s_openapi::api::core::v1::Node>::all(self.admin.clone());
         // The Node may have been removed.

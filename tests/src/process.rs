@@ -18,7 +18,8 @@ pub struct Server {
 }
 
 impl Server {
-    /// Starts one of the installed tools in a folder of its own that holds `files`. Arguments hold no spaces.
+    /// Starts one of the installed tools, or the program at an absolute path, in a folder of its own that holds
+    /// `files`. Arguments hold no spaces.
     pub fn start(program: &str, arguments: &str, files: &[(&str, &str)]) -> Self {
         let program = tool(program);
         let folder = tempfile::Builder::new().prefix("drover-").tempdir().unwrap().keep();

@@ -94,6 +94,15 @@ impl Wire {
         self.inject(fault, move |call| call.is(operation) && !std::mem::replace(&mut is_spent, true));
     }
 
+    /// The function is killed just after its `nth` write from now.
+    pub fn kill_after_write(&self, nth: usize) {
+        let mut writes = 0;
+        self.inject(Fault::KillAfter, move |call| {
+            writes += usize::from(call.is_write());
+            call.is_write() && writes == nth
+        });
+    }
+
     pub fn heal(&self) {
         self.rules.lock().unwrap().clear();
     }

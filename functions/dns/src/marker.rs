@@ -78,7 +78,10 @@ mod tests {
         }
 
         #[test]
-        fn a_marker_of_any_length_reads_back(owner in "[a-z/]{1,200}", written in prop::collection::vec("A{1}=[a-z.]{1,200}", 0..3)) {
+        fn a_marker_of_any_length_reads_back(
+            owner in "[a-z/]{1,200}",
+            written in prop::collection::vec("A{1}=[a-z.]{1,200}", 0..3),
+        ) {
             let marker = Marker { owner, written, unwanted_since: Some(Timestamp::UNIX_EPOCH) };
             let record = marker.record(&Name::listed("a"));
             prop_assert!(record.values()[0].split('"').all(|string| string.len() <= STRING));

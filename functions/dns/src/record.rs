@@ -47,7 +47,7 @@ impl Record {
             let mut values = self.values().to_vec();
             values.sort();
             let digest = ring::digest::digest(&ring::digest::SHA256, values.join(",").as_bytes());
-            format!("sha256:{}", digest.as_ref().iter().take(8).map(|byte| format!("{byte:02x}")).collect::<String>())
+            format!("sha256:{:.16}", hex::encode(digest))
         });
         format!("{}={target}", self.kind)
     }
@@ -57,5 +57,17 @@ impl Record {
             Data::Alias { host, .. } => format!("alias to {}", Name::host(host)),
             Data::Values { values, .. } => values.join(", "),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Markers hold these.
+    #[test]
+    fn the_fingerprint_of_addresses_keeps_its_form_in_any_order() {
+        let addresses = Data::Values { ttl: TTL, values: vec!["10.0.0.2".into(), "10.0.0.1".into()] };
+        assert_eq!(Record::new(&Name::listed("a"), "A", addresses).fingerprint(), "A=sha256:186e4ccebfa49a0f");
     }
 }

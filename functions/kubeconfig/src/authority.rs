@@ -10,7 +10,7 @@ use ring::digest::{SHA256, digest};
 use rustls::RootCertStore;
 
 pub fn sha256(bytes: &[u8]) -> String {
-    digest(&SHA256, bytes).as_ref().iter().map(|byte| format!("{byte:02x}")).collect()
+    hex::encode(digest(&SHA256, bytes))
 }
 
 pub fn to_pem(roots: &[Vec<u8>]) -> String {

@@ -1,14 +1,25 @@
-//! What `{"action": "check"}` tries besides the reads of a run.
+//! `{"action": "check"}`: tries every read that a run makes, its rights and the source, and writes nothing.
 
 use drover::connection::Connection;
-use drover::{Finding, Severity, rights};
+use drover::time::{self, Timestamp};
+use drover::{Finding, Report, Severity, rights};
 
-use crate::handler::Publisher;
+use crate::handler::{Publisher, Request};
 use crate::observe::entry::{Doorstep, is_refusal};
 use crate::plan::trust::{Way, replace_source};
 use crate::roles;
+use crate::round::rounds;
 
-pub async fn check(function: &Publisher, api: &Connection, doorstep: &Doorstep) -> Vec<Finding> {
+pub async fn check(function: &Publisher, until: Timestamp, report: &mut Report) {
+    match time::before(until, rounds(function, &mut Some(Request::Check), report)).await {
+        Some(Ok(())) => {}
+        Some(Err(error)) => report.find(Finding::call_failed(&function.settings.folder, error)),
+        None => report.overdue(),
+    }
+}
+
+/// What a check's round does in place of applying its plan.
+pub async fn try_credentials(function: &Publisher, api: &Connection, doorstep: &Doorstep) -> Vec<Finding> {
     let source = doorstep.ways.iter().find(|way| way.origin == function.settings.source);
     let (rights, source) = futures::join!(try_rights(api), async { try_source(function, source?).await });
     rights.into_iter().chain(source).collect()

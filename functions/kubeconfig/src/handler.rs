@@ -1,23 +1,26 @@
-//! Reads the request, and sees that it ends in time.
+//! Sends each invocation to the job that it asks for.
 
 use drover::aws::Aws;
 use drover::connection::Connection;
 use drover::kubeconfig::{Access, Credential, Endpoint};
 use drover::manual::{self, Manual, Offer};
 use drover::settings::{ClusterName, Env, S3Object};
-use drover::{Error, Finding, Function, Invocation, Reply, Report, Result, Severity, time};
+use drover::time::{self, Timestamp};
+use drover::{Error, Finding, Function, Invocation, Reply, Report, Result, Severity};
 use serde_json::Value;
 
 use crate::account::Installation;
 use crate::authority::Fingerprint;
+use crate::check::check;
 use crate::holder::Holder;
+use crate::round::rounds;
 use crate::settings::Settings;
 
 /// Reads that are in flight together.
 pub const AT_ONCE: usize = 8;
 
 pub struct Publisher {
-    pub cluster: String,
+    pub cluster: ClusterName,
     pub aws: Aws,
     pub settings: Settings,
     pub installation: Installation,
@@ -25,7 +28,6 @@ pub struct Publisher {
 
 #[derive(Clone, PartialEq)]
 pub enum Request {
-    Run,
     Check,
     Revoke(Holder),
     TrustSource(Fingerprint),
@@ -48,38 +50,39 @@ impl Function for Publisher {
 
     fn new(cluster: ClusterName, env: &Env, aws: Aws) -> Result<Self> {
         let settings = Settings::read(env)?;
-        Ok(Self { cluster: cluster.to_string(), aws, installation: Installation::of(&settings.folder), settings })
+        Ok(Self { cluster, aws, installation: Installation::of(&settings.folder), settings })
     }
 
     async fn handle(&self, event: Value, invocation: &Invocation, report: &mut Report) -> Result<Reply> {
         let Manual { action, dry_run } = manual::parse(event, OFFERS)?;
         report.ask_dry_run(dry_run);
-        let mut request = action.unwrap_or(Request::Run);
-        if let Request::Revoke(holder) = &request
-            && !self.settings.holders().any(|listed| listed == holder)
-        {
-            let listed: Vec<_> = self.settings.holders().map(ToString::to_string).collect();
-            return Err(Error::Event(format!("there is no profile {holder}. Profiles: {}", listed.join(", "))));
-        }
-        match time::before(invocation.stop_at, self.rounds(&mut request, report)).await {
-            Some(Err(error)) if request == Request::Check => {
-                report.find(Finding::call_failed(&self.settings.folder, error))
-            }
-            Some(outcome) => outcome?,
-            None => {
-                report.find(Finding::call_failed("deadline", "The invocation ran out of time."));
-                report.unfinished();
-            }
-        }
-        if let Request::Revoke(holder) = request {
-            let message = format!("The old tokens of {holder} may still work. The other findings say why.");
-            report.find(Finding::new(Severity::Error, "not-revoked", holder, message).fix("Revoke it again."));
+        match action {
+            Some(Request::Check) => check(self, invocation.stop_at, report).await,
+            request => self.serve(request, invocation.stop_at, report).await?,
         }
         Ok(Reply::Report)
     }
 }
 
 impl Publisher {
+    async fn serve(&self, mut request: Option<Request>, until: Timestamp, report: &mut Report) -> Result<()> {
+        if let Some(Request::Revoke(holder)) = &request
+            && !self.settings.holders().any(|listed| listed == holder)
+        {
+            let listed: Vec<_> = self.settings.holders().map(ToString::to_string).collect();
+            return Err(Error::Event(format!("there is no profile {holder}. Profiles: {}", listed.join(", "))));
+        }
+        match time::before(until, rounds(self, &mut request, report)).await {
+            Some(outcome) => outcome?,
+            None => report.overdue(),
+        }
+        if let Some(Request::Revoke(holder)) = request {
+            let message = format!("The old tokens of {holder} may still work. The other findings say why.");
+            report.find(Finding::new(Severity::Error, "not-revoked", holder, message).fix("Revoke it again."));
+        }
+        Ok(())
+    }
+
     /// A proved connection that also trusts the extra roots, though its `endpoint` keeps to the cluster's own.
     pub async fn connect(&self, endpoint: &Endpoint, credential: &Credential, origin: &S3Object) -> Result<Connection> {
         let widened =

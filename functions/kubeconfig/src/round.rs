@@ -6,7 +6,7 @@ use drover::time::Timestamp;
 use drover::{Error, Finding, Report, Result, Severity};
 
 use crate::apply::{apply, describe, files};
-use crate::check::check;
+use crate::check::try_credentials;
 use crate::handler::{Publisher, Request};
 use crate::holder::Holder;
 use crate::observe::entry::{self, Doorstep, Entry};
@@ -39,32 +39,33 @@ struct Outcome {
     needs_source: bool,
 }
 
-impl Publisher {
-    pub async fn rounds(&self, request: &mut Request, report: &mut Report) -> Result<()> {
-        let mut outcome = self.round(request, false, report).await?;
-        for pause in PAUSES {
-            if outcome.is_contested {
-                tokio::time::sleep(pause).await;
-                outcome = self.round(request, outcome.needs_source, report).await?;
-            }
+pub async fn rounds(function: &Publisher, request: &mut Option<Request>, report: &mut Report) -> Result<()> {
+    let mut outcome = function.round(request, false, report).await?;
+    for pause in PAUSES {
+        if outcome.is_contested {
+            tokio::time::sleep(pause).await;
+            outcome = function.round(request, outcome.needs_source, report).await?;
         }
-        if outcome.is_partial || !outcome.failures.is_empty() {
-            report.unfinished();
-        }
-        report.extend(outcome.failures);
-        Ok(())
     }
+    if outcome.is_partial || !outcome.failures.is_empty() {
+        report.unfinished();
+    }
+    report.extend(outcome.failures);
+    Ok(())
+}
 
-    /// A revocation that is done leaves an ordinary run as the `request`.
-    async fn round(&self, request: &mut Request, prefers_source: bool, report: &mut Report) -> Result<Outcome> {
-        let trusted = if let Request::TrustSource(fingerprint) = &request { Some(fingerprint) } else { None };
+impl Publisher {
+    /// A revocation that is done is taken out of `request`, which leaves an ordinary run.
+    async fn round(&self, request: &mut Option<Request>, prefers_source: bool, report: &mut Report) -> Result<Outcome> {
+        let is_uninstalling = *request == Some(Request::Uninstall);
+        let trusted = if let Some(Request::TrustSource(fingerprint)) = &request { Some(fingerprint) } else { None };
         let mut doorstep = entry::approach(self, trusted, report).await?;
         if prefers_source {
             doorstep.ways.reverse();
         }
         let (mut api, seen) = match entry::enter(self, &doorstep).await {
             Entry::Open(api, seen) => (api, seen),
-            Entry::Refused(_) if *request == Request::Uninstall && doorstep.has_resigned() => {
+            Entry::Refused(_) if is_uninstalling && doorstep.has_resigned() => {
                 return self.withdraw_own_file(&doorstep, report).await;
             }
             Entry::Refused(refusals) => return Ok(self.locked_out(&refusals)),
@@ -75,28 +76,26 @@ impl Publisher {
             }
         };
 
-        let revoking = if let Request::Revoke(holder) = &request { Some(holder.clone()) } else { None };
-        let (settings, cluster, installation) = (&self.settings, &self.cluster, &self.installation);
+        let revoking = if let Some(Request::Revoke(holder)) = &request { Some(holder.clone()) } else { None };
+        let (settings, cluster, installation) = (&self.settings, self.cluster.as_str(), &self.installation);
         let brief = Brief { settings, cluster, region: self.aws.region(), installation, revoking: revoking.as_ref() };
-        let Plan { errands, findings, skipped } = match request {
-            Request::Uninstall => plan::uninstall(&seen, &brief),
-            _ => plan::plan(&seen, &brief, Timestamp::now()),
-        };
+        let Plan { errands, findings, skipped } =
+            if is_uninstalling { plan::uninstall(&seen, &brief) } else { plan::plan(&seen, &brief, Timestamp::now()) };
         report.extend(findings);
         let mut outcome = Outcome { is_partial: !skipped.is_empty(), ..Outcome::default() };
-        if *request == Request::Check {
-            report.extend(check(self, &api, &doorstep).await);
+        if *request == Some(Request::Check) {
+            report.extend(try_credentials(self, &api, &doorstep).await);
             return Ok(outcome);
         }
 
         for errand in errands {
             let holder = errand.holder.clone();
             // The publisher's account is the means of removing the others.
-            if *request == Request::Uninstall && holder == Holder::Publisher && !outcome.failures.is_empty() {
+            if is_uninstalling && holder == Holder::Publisher && !outcome.failures.is_empty() {
                 break;
             }
             match apply(self, &mut api, errand, report).await {
-                Ok(()) if revoking.as_ref() == Some(&holder) => *request = Request::Run,
+                Ok(()) if revoking.as_ref() == Some(&holder) => *request = None,
                 Ok(()) => {}
                 Err(error) => {
                     outcome.is_contested |= error.is_any(&CONTESTED);

@@ -148,7 +148,9 @@ mod tests {
 
     proptest! {
         #[test]
-        fn a_list_that_is_accepted_reads_the_same_written_out(text in "([aB1é.-]{0,3} ?= ?[aB:/]{0,3}(@[aB-]{0,2})?[, ]){1,2}") {
+        fn a_list_that_is_accepted_reads_the_same_written_out(
+            text in "([aB1é.-]{0,3} ?= ?[aB:/]{0,3}(@[aB-]{0,2})?[, ]){1,2}",
+        ) {
             if let Ok(profiles) = Profiles::parse(&text) {
                 let written: String = profiles.0.iter().map(|(holder, grant)| format!("{holder}={grant} ")).collect();
                 prop_assert_eq!(Profiles::parse(&written), Ok(profiles));

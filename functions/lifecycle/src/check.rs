@@ -3,14 +3,13 @@
 use drover::aws::During;
 use drover::aws::sqs::types::QueueAttributeName;
 use drover::cluster::Cluster;
-use drover::time::{Timestamp, read_by};
+use drover::time::{self, Timestamp};
 use drover::{Finding, Report, Severity, rights};
-use futures::future::join_all;
+use futures::future::{join_all, join3};
 use futures::join;
 
 use crate::handler::Lifecycle;
 use crate::observe::groups::Group;
-
 use crate::observe::{hooks, survey, targets};
 use crate::plan::{self, Source};
 use crate::settings::QueueUrl;
@@ -18,12 +17,11 @@ use crate::settings::QueueUrl;
 pub async fn check(function: &Lifecycle, until: Timestamp, report: &mut Report) {
     let queues = [&function.settings.queue, &function.settings.dead_letters].into_iter().flatten();
     let queues = join_all(queues.map(|queue| try_queue(function, queue)));
-    let everything = async { Ok(join!(try_groups(function), try_rights(&function.cluster), queues)) };
-    match read_by(until, everything).await {
-        Ok((groups, rights, queues)) => {
+    match time::before(until, join3(try_groups(function), try_rights(&function.api), queues)).await {
+        Some((groups, rights, queues)) => {
             report.extend(groups.into_iter().chain(rights).chain(queues.into_iter().flatten()))
         }
-        Err(error) => report.find(Finding::call_failed("deadline", error)),
+        None => report.overdue(),
     }
 }
 
@@ -63,7 +61,7 @@ async fn try_queue(function: &Lifecycle, queue: &QueueUrl) -> Option<Finding> {
     Some(Source::Aws.failure(&queue.0, &request.send().await.during("reach the queue").err()?))
 }
 
-async fn try_rights(cluster: &Cluster) -> Option<Finding> {
-    let asked = cluster.call("ask what the credential allows", |client| rights::check(client, rights::LIFECYCLE)).await;
+async fn try_rights(api: &Cluster) -> Option<Finding> {
+    let asked = api.call("ask what the credential allows", |client| rights::check(client, rights::LIFECYCLE)).await;
     asked.unwrap_or_else(|error| Some(Source::Cluster.failure("nodes", &error)))
 }

@@ -1,10 +1,7 @@
 //! One thing to see to for one instance. Every event comes down to errands.
 
-use std::fmt;
-
-use drover::settings::Setting;
+use drover::InstanceId;
 use drover::time::Timestamp;
-use serde::{Deserialize, Serialize};
 
 /// Drover answers the hooks whose name starts with this, and no others.
 pub const HOOK_PREFIX: &str = "drover-";
@@ -85,48 +82,4 @@ impl Transition {
 pub struct Hook {
     pub group: String,
     pub name: String,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(try_from = "String")]
-pub struct InstanceId(String);
-
-impl InstanceId {
-    pub fn as_str(&self) -> &str {
-        &self.0
-    }
-
-    /// The id within a host name such as `i-0abc12345678def90.eu-west-1.compute.internal` or `web-i-0abc…`.
-    pub fn within(name: &str) -> Option<Self> {
-        let words: Vec<_> = name.split(['-', '.']).collect();
-        words.windows(2).find_map(|pair| Self::parse(&pair.join("-")).ok())
-    }
-}
-
-impl Setting for InstanceId {
-    fn example() -> String {
-        "i-0123456789abcdef0".into()
-    }
-
-    fn parse(text: &str) -> Result<Self, String> {
-        let id = text.to_ascii_lowercase();
-        match id.strip_prefix("i-") {
-            Some(hex) if matches!(hex.len(), 8 | 17) && hex.bytes().all(|b| b.is_ascii_hexdigit()) => Ok(Self(id)),
-            _ => Err("is not an instance id".into()),
-        }
-    }
-}
-
-impl TryFrom<String> for InstanceId {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        Self::parse(text.trim()).map_err(|why| format!("{text:?} {why}"))
-    }
-}
-
-impl fmt::Display for InstanceId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
-    }
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use aws_lambda_events::sqs::{SqsBatchResponse, SqsMessage};
 use drover::aws::During;
 use drover::time::{self, Shift, Timestamp};
-use drover::{Change, Error, Finding, Reply, Report, Result, Severity, quoted};
+use drover::{Change, Error, Finding, Invocation, Reply, Report, Result, Severity, quoted};
 use futures::future::{join, join_all};
 use serde_json::json;
 
@@ -25,12 +25,12 @@ const HAND_BACK_TIMEOUT: Duration = Duration::from_millis(1500);
 const MOST_RECEIVES: u32 = 900;
 
 pub async fn work_on(
-    messages: Vec<SqsMessage>,
     function: &Lifecycle,
-    until: Timestamp,
+    messages: Vec<SqsMessage>,
+    invocation: &Invocation,
     report: &mut Report,
 ) -> Result<Reply> {
-    let slice_end = until.min(Timestamp::now().plus(SLICE));
+    let slice_end = invocation.stop_at.min(Timestamp::now().plus(SLICE));
     let (mut readable, mut unreadable) = (Vec::new(), Vec::new());
     for message in &messages {
         match event::notices_in_text(message.body.as_deref().unwrap_or_default()) {
@@ -41,7 +41,7 @@ pub async fn work_on(
 
     let errands = readable.iter().flat_map(|(_, errands)| errands.clone()).collect();
     let setting_aside = join_all(unreadable.iter().map(|(message, _)| dead_letter(message, function, slice_end)));
-    let crew = Crew::new(function, slice_end, report);
+    let crew = Crew { until: slice_end, ..Crew::new(function, invocation, report) };
     let (unfinished, set_aside) = join(crew.run(errands), setting_aside).await;
 
     let mut reply = SqsBatchResponse::default();
@@ -50,7 +50,7 @@ pub async fn work_on(
             reply.add_failure(id(message));
         }
     }
-    let mut handing_back = Vec::new();
+    let (mut handing_back, by) = (Vec::new(), invocation.reply_at.min(Timestamp::now().plus(HAND_BACK_TIMEOUT)));
     // A dry run never gets further than it did, so its messages are done with.
     for (message, errands) in readable.iter().filter(|_| !report.is_dry_run()) {
         if receives(message) >= MOST_RECEIVES && errands.iter().all(|errand| errand.purpose.is_hook()) {
@@ -59,7 +59,7 @@ pub async fn work_on(
         let waits = unfinished.iter().filter(|(left, _)| errands.iter().any(|errand| errand.is_same_work(left)));
         if let Some(pause) = waits.map(|(_, wait)| wait).map(Wait::pause).min() {
             reply.add_failure(id(message));
-            handing_back.push(hand_back(message, pause, function));
+            handing_back.push(hand_back(message, pause, function, by));
         }
     }
     for error in join_all(handing_back).await.into_iter().filter_map(Result::err) {
@@ -82,13 +82,13 @@ fn sent_at(message: &SqsMessage) -> Timestamp {
     sent.unwrap_or(Timestamp::MAX).min(Timestamp::now())
 }
 
-async fn hand_back(message: &SqsMessage, pause: Duration, function: &Lifecycle) -> Result<()> {
+async fn hand_back(message: &SqsMessage, pause: Duration, function: &Lifecycle, by: Timestamp) -> Result<()> {
     let Some(queue) = &function.settings.queue else { return Ok(()) };
     let request = function.aws.sqs().change_message_visibility().queue_url(&queue.0);
     let request = request.set_receipt_handle(message.receipt_handle.clone()).visibility_timeout(pause.as_secs() as i32);
     let operation = "shorten a message's visibility";
-    let sent = tokio::time::timeout(HAND_BACK_TIMEOUT, request.send()).await;
-    sent.map_err(|error| Error::unanswered(operation, &error))?.during(operation).map(drop)
+    let sent = time::before(by, request.send()).await;
+    sent.ok_or(Error::unmet(operation, "no answer in time"))?.during(operation).map(drop)
 }
 
 /// Copies a message to the dead-letter queue, where the redrive policy would put it only after hours of tries.

@@ -16,7 +16,6 @@ pub struct Settings {
     pub on_rebalance: OnRebalance,
     pub on_maintenance: OnMaintenance,
     pub manages_hooks: bool,
-    /// Every invocation is a dry run, not just one that asks to be.
     pub only_observes: bool,
     pub queue: Option<QueueUrl>,
     pub dead_letters: Option<QueueUrl>,
@@ -32,7 +31,7 @@ impl Settings {
             on_rebalance: env.or("DROVER_ON_REBALANCE", "ignore")?,
             on_maintenance: env.or("DROVER_ON_MAINTENANCE", "replace")?,
             manages_hooks: env.or("DROVER_MANAGE_HOOKS", "true")?,
-            only_observes: env.or("DROVER_DRY_RUN", "false")?,
+            only_observes: env.is_dry_run()?,
             queue: env.optional("DROVER_QUEUE_URL")?,
             dead_letters: env.optional("DROVER_DEAD_LETTER_URL")?,
         })

@@ -3,7 +3,7 @@
 use std::pin::pin;
 
 use drover::time::{self, Timestamp};
-use drover::{Finding, Report, Result};
+use drover::{Finding, Invocation, Report, Result};
 use futures::{StreamExt, join, stream};
 use serde_json::json;
 
@@ -15,16 +15,17 @@ use crate::plan::fleet::Uninstall;
 use crate::plan::{self, Action, Outcome, Source, fleet};
 use crate::work::{Crew, MOST_CALLS, Mode};
 
-pub async fn sweep(function: &Lifecycle, until: Timestamp, report: &mut Report) -> Result<()> {
+pub async fn sweep(function: &Lifecycle, invocation: &Invocation, report: &mut Report) -> Result<()> {
+    let until = invocation.stop_at;
     let fleet = time::read_by(until, survey::fleet(function)).await?;
-    let crew = Crew::new(function, until, report);
+    let crew = Crew::new(function, invocation, report);
     let housekeeping = async {
         let Some(survey) = time::before(until, survey::survey(function, &fleet)).await else {
             return crew.report.borrow_mut().unfinished();
         };
         let chores = plan::sweep(&fleet, &survey, &function.settings);
         drop(survey);
-        chores.findings.into_iter().for_each(|finding| crew.report.borrow_mut().find(finding));
+        crew.report.borrow_mut().extend(chores.findings);
         join!(do_each(chores.actions, &crew), crew.run(chores.errands));
     };
     join!(crew.run(fleet::waiting(&fleet)), housekeeping);
@@ -32,11 +33,12 @@ pub async fn sweep(function: &Lifecycle, until: Timestamp, report: &mut Report) 
 }
 
 /// Who is waiting, on what and since when: what each errand's next step would say.
-pub async fn status(function: &Lifecycle, until: Timestamp, report: &mut Report) -> Result<()> {
+pub async fn status(function: &Lifecycle, invocation: &Invocation, report: &mut Report) -> Result<()> {
+    let until = invocation.stop_at;
     let fleet = time::read_by(until, survey::fleet(function)).await?;
     report.detail("waiting", []);
-    let crew = Crew { mode: Mode::Inspect, ..Crew::new(function, until, report) };
-    let (_, nodes) = join!(crew.run(fleet::waiting(&fleet)), time::read_by(until, node::list(&function.cluster, "")));
+    let crew = Crew { mode: Mode::Inspect, ..Crew::new(function, invocation, report) };
+    let (_, nodes) = join!(crew.run(fleet::waiting(&fleet)), time::read_by(until, node::list(&function.api, "")));
     let cordon = |node: &node::Node| {
         let record = node.record.as_ref()?;
         Some(json!({"node": node.name, "instance": node.instance(), "reason": record.reason, "since": record.since}))
@@ -49,16 +51,17 @@ pub async fn status(function: &Lifecycle, until: Timestamp, report: &mut Report)
     Ok(())
 }
 
-pub async fn uninstall(function: &Lifecycle, until: Timestamp, report: &mut Report) -> Result<()> {
+pub async fn uninstall(function: &Lifecycle, invocation: &Invocation, report: &mut Report) -> Result<()> {
+    let until = invocation.stop_at;
     let fleet = time::read_by(until, survey::fleet(function)).await?;
     let Uninstall { launches, deletions, refusals } = fleet::uninstall(&fleet, &function.settings);
-    let crew = Crew::new(function, until, report);
+    let crew = Crew::new(function, invocation, report);
     // Deleting a launch hook abandons the instances that are waiting on it.
     if do_each(launches, &crew).await && refusals.is_empty() {
         do_each(deletions, &crew).await;
     } else {
         let report = crew.report.into_inner();
-        refusals.into_iter().for_each(|refusal| report.find(refusal));
+        report.extend(refusals);
         report.unfinished();
     }
     Ok(())
@@ -75,7 +78,7 @@ async fn do_each(actions: Vec<Action>, crew: &Crew<'_>) -> bool {
         if let (Outcome::Done, Action::Node(node, _)) = (&outcome, &action)
             && let Some(announcement) = Announcement::of_action(&action, node, Timestamp::now())
         {
-            announcement.post(&function.cluster, node).await;
+            announcement.post(&function.api, node).await;
         }
         (action, outcome)
     };

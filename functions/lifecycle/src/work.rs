@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use drover::time::{self, Shift, Timestamp};
-use drover::{Finding, Report};
+use drover::{Finding, Invocation, Report};
 use futures::future::{LocalBoxFuture, join_all};
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
@@ -31,6 +31,7 @@ const BLIND_PATIENCE: Duration = Duration::from_secs(3);
 pub struct Crew<'a> {
     pub function: &'a Lifecycle,
     pub until: Timestamp,
+    pub reply_at: Timestamp,
     pub mode: Mode,
     pub report: RefCell<&'a mut Report>,
 }
@@ -45,9 +46,9 @@ pub enum Mode {
 }
 
 impl<'a> Crew<'a> {
-    pub fn new(function: &'a Lifecycle, until: Timestamp, report: &'a mut Report) -> Self {
+    pub fn new(function: &'a Lifecycle, invocation: &Invocation, report: &'a mut Report) -> Self {
         let mode = if report.is_dry_run() { Mode::Rehearse } else { Mode::Act };
-        Self { function, until, mode, report: RefCell::new(report) }
+        Self { function, until: invocation.stop_at, reply_at: invocation.reply_at, mode, report: RefCell::new(report) }
     }
 
     /// Sees to all the errands at once, and returns those that are unfinished when time is up.
@@ -188,8 +189,8 @@ impl<'a, 'r> Worker<'a, 'r> {
         if let Some(announcement) =
             announcement(&node).filter(|it| self.announced.insert((node.uid.clone(), it.reason.clone())))
         {
-            let cluster = &self.crew.function.cluster;
-            self.calls.push(async move { announcement.post(cluster, &node).map(|()| None).await }.boxed_local());
+            let api = &self.crew.function.api;
+            self.calls.push(async move { announcement.post(api, &node).map(|()| None).await }.boxed_local());
         }
     }
 
@@ -210,7 +211,7 @@ impl<'a, 'r> Worker<'a, 'r> {
             .and_then(|wait| wait.finding(&subject, if step.failures.is_empty() { lasted } else { Duration::ZERO }));
         obstacle.into_iter().chain(step.failures).for_each(|finding| self.find(finding));
 
-        let landed_by = Timestamp::now().plus(LANDING);
+        let landed_by = Timestamp::now().plus(LANDING).min(self.crew.reply_at);
         while let Some(Some(end)) = time::before(landed_by, self.calls.next()).await {
             self.take_in(end);
         }

@@ -1,19 +1,22 @@
-//! Observe, ask the model, report. Nothing is applied.
+//! Sends each invocation to the job that it asks for.
 
 use drover::aws::Aws;
 use drover::manual::{self, Manual, Offer};
 use drover::settings::{ClusterName, Env};
-use drover::{Error, Finding, Function, Invocation, Reply, Report, Result, Severity, time};
-use serde_json::{Value, json};
+use drover::time::{self, Timestamp};
+use drover::{Error, Finding, Function, Invocation, Reply, Report, Result, Severity};
+use serde_json::Value;
 
-use crate::audit::{audit, premises};
+use crate::audit::{audit, gaps, premises};
+use crate::check::check;
+use crate::observe::{self, Observation};
+use crate::rules;
 use crate::settings::Settings;
-use crate::{observe, rules};
 
 pub struct Network {
-    cluster: ClusterName,
-    aws: Aws,
-    settings: Settings,
+    pub cluster: ClusterName,
+    pub aws: Aws,
+    pub settings: Settings,
 }
 
 enum Request {
@@ -36,32 +39,41 @@ impl Function for Network {
     async fn handle(&self, event: Value, invocation: &Invocation, report: &mut Report) -> Result<Reply> {
         let Manual { action, dry_run } = manual::parse(event, OFFERS)?;
         report.ask_dry_run(dry_run);
-        let read = async { Ok(observe::read(&self.aws, &self.cluster, self.settings.manager.as_ref()).await) };
-        let seen = time::read_by(invocation.stop_at, read).await?;
-
-        let severity = if action.is_none() { Severity::Unknown } else { Severity::Error };
-        for (subject, error) in &seen.failures {
-            // Rules from a part of the picture would cut off the rest.
-            if matches!(action, Some(Request::Rules)) {
-                return Err(error.clone());
-            }
-            report.find(Finding { severity, ..Finding::call_failed(subject, error).fix("Check the function's role.") });
-        }
-        for finding in premises(&seen) {
-            if matches!(action, Some(Request::Rules)) && finding.code == "groups-missing" {
-                return Err(Error::Event(format!("no rules can be written. {}", finding.message)));
-            }
-            report.find(finding);
-        }
         match action {
-            None => report.extend(audit(&seen, self.settings.cni)),
-            Some(Request::Check) => {}
-            Some(Request::Rules) => {
-                for (list, lines) in rules::written(&rules::smallest(&seen, self.settings.cni), &seen) {
-                    report.detail(list, lines.into_iter().map(|line| json!(line)));
-                }
-            }
+            None => self.audit(invocation.stop_at, report).await?,
+            Some(Request::Check) => check(self, invocation.stop_at, report).await,
+            Some(Request::Rules) => self.rules(invocation.stop_at, report).await?,
         }
         Ok(Reply::Report)
+    }
+}
+
+impl Network {
+    async fn audit(&self, until: Timestamp, report: &mut Report) -> Result<()> {
+        let seen = self.observe(until).await?;
+        let gaps = gaps(&seen).map(|gap| Finding { severity: Severity::Unknown, ..gap });
+        report.extend(gaps.chain(premises(&seen)).chain(audit(&seen, self.settings.cni)));
+        Ok(())
+    }
+
+    /// Rules from a part of the picture would cut off the rest, so any gap in it is a failure.
+    async fn rules(&self, until: Timestamp, report: &mut Report) -> Result<()> {
+        let seen = self.observe(until).await?;
+        if let Some(error) = seen.failures.values().next() {
+            return Err(error.clone());
+        }
+        let premises = premises(&seen);
+        if let Some(missing) = premises.iter().find(|finding| finding.code == "groups-missing") {
+            return Err(Error::Event(format!("no rules can be written. {}", missing.message)));
+        }
+        report.extend(premises);
+        for (list, lines) in rules::written(&rules::smallest(&seen, self.settings.cni), &seen) {
+            report.detail(list, lines.into_iter().map(Value::from));
+        }
+        Ok(())
+    }
+
+    async fn observe(&self, until: Timestamp) -> Result<Observation> {
+        time::read_by(until, async { Ok(observe::read(self).await) }).await
     }
 }

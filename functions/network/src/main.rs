@@ -1,6 +1,7 @@
 //! Says, from Describe calls alone, why nodes and their load balancers cannot reach each other.
 
 mod audit;
+mod check;
 mod command;
 mod handler;
 mod model;

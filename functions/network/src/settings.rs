@@ -3,8 +3,8 @@
 use std::fmt;
 use std::net::Ipv4Addr;
 
-use drover::Result;
 use drover::settings::{Env, Setting};
+use drover::{InstanceId, Result};
 
 use crate::ports::Cni;
 
@@ -22,7 +22,7 @@ impl Settings {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum ManagerName {
-    Instance(String),
+    Instance(InstanceId),
     Address(Ipv4Addr),
 }
 
@@ -41,10 +41,8 @@ impl Setting for ManagerName {
     }
 
     fn parse(text: &str) -> Result<Self, String> {
-        let text = text.to_lowercase();
-        let is_id = |digits: &str| [8, 17].contains(&digits.len()) && digits.bytes().all(|it| it.is_ascii_hexdigit());
-        if text.strip_prefix("i-").is_some_and(is_id) {
-            return Ok(Self::Instance(text));
+        if let Ok(id) = InstanceId::parse(text) {
+            return Ok(Self::Instance(id));
         }
         // A name would lead to Rancher's load balancer, which is not where its own calls come from.
         let address = text.trim_end_matches("/32").parse();
@@ -60,7 +58,7 @@ mod tests {
 
     #[test]
     fn reads_a_manager_as_it_is_pasted() {
-        assert_eq!(ManagerName::parse("I-0123ABCD"), Ok(ManagerName::Instance("i-0123abcd".into())));
+        assert_eq!(ManagerName::parse("I-0123ABCD"), InstanceId::parse("i-0123abcd").map(ManagerName::Instance));
         assert_eq!(ManagerName::parse("203.0.113.7/32"), Ok(ManagerName::Address([203, 0, 113, 7].into())));
         for other in ["rancher.example.com", "i-*", "10.0.0.0/16", "203.0.113"] {
             assert!(ManagerName::parse(other).is_err(), "{other}");

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use drover::aws::During;
-use drover::time::{Timestamp, read_by};
+use drover::time::{self, Timestamp};
 use drover::{Finding, Report, Result, Severity};
 
 use crate::handler::Snapshots;
@@ -14,17 +14,20 @@ use crate::plan::plan;
 /// How far to look through the bucket for snapshots that are not where the setting says.
 const MOST_PAGES: usize = 20;
 
-pub async fn check(function: &Snapshots, until: Timestamp, report: &mut Report) -> Result<()> {
-    let settings = &function.settings;
-    let failure =
-        |error| Finding::call_failed(&settings.source, error).fix("Check the setting and the function's role.");
-    let inventory = match function.observe(until, report).await {
-        Ok(inventory) => inventory,
-        Err(error) => {
-            report.find(failure(error));
-            return Ok(());
+pub async fn check(function: &Snapshots, until: Timestamp, report: &mut Report) {
+    let tried = time::before(until, try_reads(function, until, report)).await;
+    match tried.filter(|_| Timestamp::now() < until) {
+        Some(Ok(())) => {}
+        Some(Err(error)) => {
+            let finding = Finding::call_failed(&function.settings.source, error);
+            report.find(finding.fix("Check the setting and the function's role."));
         }
-    };
+        None => report.overdue(),
+    }
+}
+
+async fn try_reads(function: &Snapshots, until: Timestamp, report: &mut Report) -> Result<()> {
+    let (settings, inventory) = (&function.settings, function.observe(until, report).await?);
     let plan = plan(&inventory, settings, Timestamp::now());
     report.extend(plan.staleness(false, settings, Timestamp::now()).into_iter().chain(plan.findings));
 
@@ -32,14 +35,9 @@ pub async fn check(function: &Snapshots, until: Timestamp, report: &mut Report) 
     for place in settings.places() {
         let readable = versions().filter(|version| version.place == place && !version.is_cold && version.size > 0);
         if let Some(version) = readable.max_by_key(|version| version.written_at) {
-            let refusal =
-                read_by(until, read_a_byte(function, version)).await.err().filter(|error| !has_vanished(error));
+            let refusal = read_a_byte(function, version).await.err().filter(|error| !has_vanished(error));
             refusal.into_iter().for_each(|error| report.find(function.failure(version, &error)));
         }
-    }
-    if !versions().any(|version| version.place == Place::Source) {
-        let found = read_by(until, look_elsewhere(function)).await;
-        report.extend(found.unwrap_or_else(|error| Some(failure(error))));
     }
     if settings.archive.is_none() {
         let message =
@@ -48,6 +46,9 @@ pub async fn check(function: &Snapshots, until: Timestamp, report: &mut Report) 
             Finding::new(Severity::Warning, "archive-missing", &settings.source, message)
                 .fix("Set DROVER_SNAPSHOT_ARCHIVE."),
         );
+    }
+    if !versions().any(|version| version.place == Place::Source) {
+        report.extend(look_elsewhere(function).await?);
     }
     Ok(())
 }

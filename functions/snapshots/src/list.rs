@@ -33,7 +33,10 @@ pub fn histories(plan: &Plan) -> Vec<Value> {
     for (history, keeper) in plan.keepers().filter_map(|it| Some((it.history?, it))) {
         times.entry((history.base.as_str(), history.cluster_id)).or_default().push(keeper.snapshot.time);
     }
-    let describe = |((base, id), times): (_, Vec<_>)| json!({"base": base, "cluster_id": id, "kept": times.len(), "newest": times.first(), "oldest": times.last()});
+    let describe = |((base, id), times): (_, Vec<_>)| {
+        let (newest, oldest) = (times.first(), times.last());
+        json!({"base": base, "cluster_id": id, "kept": times.len(), "newest": newest, "oldest": oldest})
+    };
     times.into_iter().map(describe).collect()
 }
 

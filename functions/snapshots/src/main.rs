@@ -8,6 +8,7 @@ mod name;
 mod observe;
 mod plan;
 mod policy;
+mod prune;
 mod settings;
 mod verify;
 

@@ -106,10 +106,14 @@ mod tests {
 
     proptest::proptest! {
         #[test]
-        fn only_a_name_that_rke2_could_have_written_has_a_time(name in "(etcd-snapshot|é|)(-[aé/.]{0,2}){0,2}-[+-]?1[0-9]{8,10}(\\.zip|\\.part|)") {
+        fn only_a_name_that_rke2_could_have_written_has_a_time(
+            name in "(etcd-snapshot|é|)(-[aé/.]{0,2}){0,2}-[+-]?1[0-9]{8,10}(\\.zip|\\.part|)",
+        ) {
             if let Some(time) = time(&name, &[Base::scheduled()]) {
                 let rest = name.trim_end_matches(".zip").strip_suffix(&format!("-{}", time.as_second()));
-                proptest::prop_assert!(rest.is_some_and(|stem| stem.starts_with("etcd-snapshot-") && !stem.contains('/')));
+                proptest::prop_assert!(
+                    rest.is_some_and(|stem| stem.starts_with("etcd-snapshot-") && !stem.contains('/'))
+                );
             }
         }
     }

@@ -147,7 +147,9 @@ mod tests {
 
     proptest! {
         #[test]
-        fn whatever_is_accepted_keeps_the_newest(text in "((last|daily|within|within-weekly|é)[= ][0-9]{0,7}[ymdhé]?[, ]){1,3}") {
+        fn whatever_is_accepted_keeps_the_newest(
+            text in "((last|daily|within|within-weekly|é)[= ][0-9]{0,7}[ymdhé]?[, ]){1,3}",
+        ) {
             if let Ok(policy) = Policy::parse(&text) {
                 let now = drover::time::Timestamp::from_second(1_800_000_000).unwrap();
                 let only = Candidate { time: now, fills_slots: true };

@@ -60,6 +60,11 @@ impl Env {
     pub fn or<T: Setting>(&self, name: &'static str, default: &str) -> Result<T> {
         read(name, self.text(name).unwrap_or(default))
     }
+
+    /// Whether every invocation is a dry run, and not just one that asks to be.
+    pub fn is_dry_run(&self) -> Result<bool> {
+        self.or("DROVER_DRY_RUN", "false")
+    }
 }
 
 fn read<T: Setting>(name: &'static str, text: &str) -> Result<T> {
@@ -133,6 +138,10 @@ pub struct ClusterName(String);
 
 impl ClusterName {
     const TAG_PREFIX: &str = "kubernetes.io/cluster/";
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
 
     /// The key of the tag that marks the cluster's resources.
     pub(crate) fn tag(&self) -> String {
@@ -217,7 +226,7 @@ mod tests {
     fn a_local_run_is_dry_unless_it_has_an_endpoint_of_its_own() {
         let is_dry = |sign, endpoint| {
             let env = Env::from_iter([(sign, "true"), ("AWS_ENDPOINT_URL", endpoint), ("DROVER_DRY_RUN", "false")]);
-            env.made_safe_to_try().required::<bool>("DROVER_DRY_RUN").unwrap()
+            env.made_safe_to_try().is_dry_run().unwrap()
         };
         for sign in ["AWS_SAM_LOCAL", "CARGO_MANIFEST_DIR"] {
             assert_eq!(["", "None", "http://127.0.0.1:1"].map(|endpoint| is_dry(sign, endpoint)), [true, true, false]);

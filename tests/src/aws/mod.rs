@@ -4,6 +4,7 @@ pub mod balancing;
 pub mod bulk;
 pub(crate) mod crowd;
 pub(crate) mod front;
+mod layouts;
 mod moto;
 pub mod scaling;
 pub mod storage;

@@ -234,6 +234,17 @@ impl Vpc {
         let described = self.elbv2(&format!("DescribeLoadBalancers LoadBalancerArns.member.1={front}"), "").await;
         let name = elements(&described, "LoadBalancerName")[0];
         let protocol = if elements(&described, "Type") == ["application"] { "HTTP" } else { "TCP" };
+        self.forward_as(front, name, protocol, (port, target_port), group).await
+    }
+
+    pub async fn forward_as(
+        &self,
+        front: &str,
+        name: &str,
+        protocol: &str,
+        (port, target_port): (u16, u16),
+        group: Option<&str>,
+    ) -> String {
         let params = [("Protocol", protocol), ("VpcId", &self.id), ("TargetType", "instance")];
         let arn = self.world.add_target_group_with(&format!("{name}-{port}"), target_port, &params).await;
         let action = format!("DefaultActions.member.1.Type=forward DefaultActions.member.1.TargetGroupArn={arn}");
@@ -249,31 +260,5 @@ impl Vpc {
         let attribute =
             format!("Attributes.member.1.Key=preserve_client_ip.enabled Attributes.member.1.Value={preserves}");
         self.elbv2(&format!("ModifyTargetGroupAttributes TargetGroupArn={target_group} {attribute}"), "").await;
-    }
-
-    /// Servers behind an internal NLB, as rke2-aws-tf makes them. Returns the target groups.
-    pub async fn add_stock_control_plane(&self) -> [String; 2] {
-        let front = self.security_group("cp", &[("tcp/6443", WORLD), ("tcp/9345", WORLD)]).await;
-        let own = self.security_group("server", &[("tcp/6443", &front), ("tcp/9345", &front)]).await;
-        let script = b"#cloud-config\nruncmd: [rke2-init]\n";
-        self.add_nodes(Nodes {
-            name: "servers",
-            is_servers: true,
-            groups: &[&own],
-            user_data: script,
-            ..Nodes::default()
-        })
-        .await;
-        let nlb = self
-            .add_front(Front { name: "edge-rke2-cp", is_internal: true, group: Some(&front), ..Front::default() })
-            .await;
-        [self.forward(&nlb, 6443, 6443, Some("servers")).await, self.forward(&nlb, 9345, 9345, Some("servers")).await]
-    }
-
-    /// The same, with nothing to find fault with.
-    pub async fn add_control_plane(&self) {
-        for target_group in self.add_stock_control_plane().await {
-            self.preserve_clients(&target_group, false).await;
-        }
     }
 }

@@ -1,33 +1,37 @@
 //! The fault campaign. A scenario is run once to learn its calls and its end state. Then, for each call and each fault,
 //! it is set up anew, run into that fault, and run again without it.
 
-mod scenarios;
+mod kind;
+mod scenario;
+mod setting;
 
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
-pub use self::scenarios::SCENARIOS;
-use self::scenarios::Scenario;
+pub use self::kind::Kind;
+pub use self::scenario::Scenario;
+use self::setting::Setting;
 use crate::{Call, Fault};
 
-const KINDS: [&str; 6] = ["throttle", "fail", "deny", "hang", "lose the reply", "kill"];
+/// How often a trial is set up in the hope of a run that makes its call. Polls and re-reads vary in number.
+const TRIES: usize = 3;
 
 /// One fault at one call: the `nth` of its operation, since calls that are made together arrive in any order.
 #[derive(Clone, Debug)]
 pub struct Trial {
-    pub scenario: &'static str,
+    scenario: Scenario,
+    pub kind: Kind,
     operation: String,
     nth: usize,
-    kind: &'static str,
     expected: Arc<Vec<String>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Outcome {
     Withstood,
-    /// This run happened to make fewer such calls.
+    /// Every run happened to make fewer such calls.
     NotReached,
     Broke(String),
 }
@@ -43,24 +47,19 @@ fn block_on<T>(work: impl Future<Output = T>) -> T {
 }
 
 /// Every fault at every call of the scenario's faultless run.
-pub fn trials(scenario: &'static str) -> Vec<Trial> {
+pub fn trials(scenario: Scenario) -> Vec<Trial> {
     block_on(async {
-        let set_up = Scenario::set_up(scenario).await;
-        set_up.run(60).await;
-        let calls = set_up.sandbox.wire.calls();
-        set_up.recover().await;
-        let (expected, mut counts) = (Arc::new(set_up.state().await), BTreeMap::<String, usize>::new());
-        assert!(!calls.is_empty() && set_up.harm().await.is_empty(), "{scenario} goes wrong with no fault");
+        let setting = scenario.set_up().await;
+        setting.run(60, || false).await;
+        let calls = setting.sandbox.wire.calls();
+        setting.recover().await;
+        let (expected, mut counts) = (Arc::new(setting.state().await), BTreeMap::<String, usize>::new());
+        assert!(!calls.is_empty() && setting.harm().await.is_empty(), "{scenario} goes wrong with no fault");
         let mut trials = Vec::new();
         for Call { operation, .. } in calls {
             let nth = *counts.entry(operation.clone()).and_modify(|count| *count += 1).or_insert(1);
-            trials.extend(KINDS.map(|kind| Trial {
-                scenario,
-                operation: operation.clone(),
-                nth,
-                kind,
-                expected: expected.clone(),
-            }));
+            let trial = |kind| Trial { scenario, kind, operation: operation.clone(), nth, expected: expected.clone() };
+            trials.extend(Kind::ALL.map(trial));
         }
         trials
     })
@@ -72,67 +71,54 @@ pub fn run(trials: Vec<Trial>, at_once: usize, on_outcome: impl Fn(&Trial, Outco
     let next = || waiting.lock().unwrap().next();
     let work = || {
         while let Some(trial) = next() {
-            // The sandbox panics when it has seen what must never happen, such as a lost quorum.
-            let outcome = catch_unwind(AssertUnwindSafe(|| block_on(trial.run())));
-            let panicked = |panic: Box<dyn std::any::Any + Send>| {
-                Outcome::Broke(panic.downcast_ref::<String>().cloned().unwrap_or_default())
-            };
-            on_outcome(&trial, outcome.unwrap_or_else(panicked));
+            let mut outcomes = std::iter::repeat_with(|| trial.outcome()).take(TRIES);
+            on_outcome(&trial, outcomes.find(|it| *it != Outcome::NotReached).unwrap_or(Outcome::NotReached));
         }
     };
     std::thread::scope(|scope| (0..at_once).for_each(|_| drop(scope.spawn(work))));
 }
 
 impl Trial {
-    pub fn is_kill(&self) -> bool {
-        self.kind == "kill"
+    /// The sandbox panics when it has seen what must never happen, such as a lost quorum.
+    fn outcome(&self) -> Outcome {
+        catch_unwind(AssertUnwindSafe(|| block_on(self.run())))
+            .unwrap_or_else(|panic| Outcome::Broke(panic.downcast_ref::<String>().cloned().unwrap_or_default()))
     }
 
     async fn run(&self) -> Outcome {
-        let scenario = Scenario::set_up(self.scenario).await;
-        let was_reached = Arc::new(AtomicBool::new(false));
-        let (trial, reached, mut count, mut struck) = (self.clone(), was_reached.clone(), 0, None);
-        scenario.sandbox.wire.inject_with(move |call| {
-            let fault = Some(trial.fault(call)).filter(|_| call.is(&trial.operation))?;
-            let request = Some((call.path.clone(), call.body.clone()));
-            count += 1;
-            if count == trial.nth {
-                reached.store(true, Ordering::Relaxed);
-                struck.clone_from(&request);
-            }
-            // A refusal meets the call's retries too, or the SDK would hide it from the function.
-            (count == trial.nth || (matches!(fault, Fault::Refuse(..)) && struck == request)).then_some(fault)
-        });
+        let setting = self.scenario.set_up().await;
+        let has_struck = self.arm(&setting);
         // Long enough for a call's own timeout to strike.
-        scenario.run(if self.kind == "hang" { 14 } else { 8 }).await;
-        scenario.sandbox.wire.heal();
-        let mut wrong = scenario.harm().await;
+        setting.run(if self.kind == Kind::Hang { 14 } else { 8 }, &has_struck).await;
+        setting.sandbox.wire.heal();
+        let mut wrong = setting.harm().await;
 
-        scenario.recover().await;
-        wrong.extend(scenario.harm().await);
-        let state = scenario.state().await;
+        setting.recover().await;
+        wrong.extend(setting.harm().await);
+        let state = setting.state().await;
         wrong.extend((state != *self.expected).then(|| format!("it ended as {state:?}, not as {:?}", self.expected)));
-        match was_reached.load(Ordering::Relaxed) {
+        match has_struck() {
             _ if !wrong.is_empty() => Outcome::Broke(wrong.join("; ")),
             true => Outcome::Withstood,
             false => Outcome::NotReached,
         }
     }
 
-    /// In the service's own words.
-    fn fault(&self, call: &Call) -> Fault {
-        match (self.kind, &*call.service) {
-            ("throttle", "kubernetes") => Fault::Refuse(429, "TooManyRequests"),
-            ("throttle", "s3") => Fault::Refuse(503, "SlowDown"),
-            ("throttle", "ec2") => Fault::Refuse(503, "RequestLimitExceeded"),
-            ("throttle", _) => Fault::Refuse(400, "Throttling"),
-            ("fail", _) => Fault::FAIL,
-            ("deny", "kubernetes") => Fault::Refuse(403, "Forbidden"),
-            ("deny", _) => Fault::DENY,
-            ("hang", _) => Fault::Hang,
-            ("lose the reply", _) => Fault::LoseReply,
-            ("kill", _) => Fault::KillAfter,
-            (kind, _) => panic!("there is no fault {kind}"),
-        }
+    /// Puts the fault on the wire, and returns the means to ask whether it has struck.
+    fn arm(&self, setting: &Setting) -> impl Fn() -> bool + use<> {
+        let has_struck = Arc::new(AtomicBool::new(false));
+        let (trial, strike, mut count, mut struck) = (self.clone(), has_struck.clone(), 0, None);
+        setting.sandbox.wire.inject_with(move |call| {
+            let fault = Some(trial.kind.at(call)).filter(|_| call.is(&trial.operation))?;
+            let request = Some((call.path.clone(), call.body.clone()));
+            count += 1;
+            if count == trial.nth {
+                strike.store(true, Ordering::Relaxed);
+                struck.clone_from(&request);
+            }
+            // A refusal meets the call's retries too, or the SDK would hide it from the function.
+            (count == trial.nth || (matches!(fault, Fault::Refuse(..)) && struck == request)).then_some(fault)
+        });
+        move || has_struck.load(Ordering::Relaxed)
     }
 }

@@ -113,6 +113,8 @@ fn operation(method: &Method, uri: &axum::http::Uri) -> String {
 }
 
 fn refusal(status: StatusCode, reason: &str) -> Response {
-    let body = json!({"kind": "Status", "status": "Failure", "code": status.as_u16(), "reason": reason, "message": format!("injected {reason}")});
+    let body = json!({
+        "kind": "Status", "status": "Failure", "code": status.as_u16(), "reason": reason, "message": format!("injected {reason}"),
+    });
     (status, axum::Json(body)).into_response()
 }

@@ -170,7 +170,9 @@ impl World {
     /// Attaches the volume `pv-<name>` to `host`, and returns what a pod needs to use it.
     pub async fn attach_volume(&self, name: &str, host: &Host) -> Value {
         let volume = format!("pv-{name}");
-        let claim = json!({"volumeName": volume, "accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
+        let claim = json!({
+            "volumeName": volume, "accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}},
+        });
         self.create(CLAIMS, json!({"metadata": {"name": name}, "spec": claim})).await;
         let spec =
             json!({"attacher": "ebs.csi.aws.com", "nodeName": host.name, "source": {"persistentVolumeName": volume}});

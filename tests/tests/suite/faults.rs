@@ -1,45 +1,45 @@
 //! A seeded sample of the fault campaign. `make faults` runs all of it.
 
-use drover_tests::faults::{self, Outcome, Trial};
+use drover_tests::faults::{self, Kind, Outcome, Scenario};
 use ring::digest::{SHA256, digest};
 
 const SEED: &str = "1";
 
 /// A kill is quick to try and leaves the most behind, so the sample has more of those.
-fn withstands_a_sample(scenario: &'static str) {
+fn withstands_a_sample(scenario: Scenario) {
     let mut trials = faults::trials(scenario);
     trials.sort_by_cached_key(|trial| digest(&SHA256, format!("{SEED} {trial}").as_bytes()).as_ref().to_vec());
-    let (kills, others): (Vec<_>, Vec<_>) = trials.into_iter().partition(Trial::is_kill);
+    let (kills, others): (Vec<_>, Vec<_>) = trials.into_iter().partition(|trial| trial.kind == Kind::Kill);
     let sample = kills.into_iter().take(4).chain(others.into_iter().take(2)).collect();
     faults::run(sample, 1, |trial, outcome| assert!(!matches!(outcome, Outcome::Broke(_)), "{trial}: {outcome:?}"));
 }
 
 #[test]
 fn draining_an_agent() {
-    withstands_a_sample("agent");
+    withstands_a_sample(Scenario::Agent);
 }
 
 #[test]
 fn removing_a_server() {
-    withstands_a_sample("server");
+    withstands_a_sample(Scenario::Server);
 }
 
 #[test]
 fn archiving_and_pruning() {
-    withstands_a_sample("snapshots");
+    withstands_a_sample(Scenario::Snapshots);
 }
 
 #[test]
 fn moving_names() {
-    withstands_a_sample("dns");
+    withstands_a_sample(Scenario::Dns);
 }
 
 #[test]
 fn renewing_tokens() {
-    withstands_a_sample("kubeconfig");
+    withstands_a_sample(Scenario::Kubeconfig);
 }
 
 #[test]
 fn auditing() {
-    withstands_a_sample("network");
+    withstands_a_sample(Scenario::Network);
 }

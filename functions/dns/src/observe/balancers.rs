@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use drover::Result;
 use drover::aws::elb::types::LoadBalancerDescription;
 use drover::aws::elbv2::types::{LoadBalancer, LoadBalancerSchemeEnum, LoadBalancerTypeEnum, TargetHealthStateEnum};
-use drover::aws::{Aws, During};
+use drover::aws::{Aws, During, elb, elbv2};
 
 use crate::name::Name;
 
@@ -101,29 +101,19 @@ async fn tags(aws: &Aws, balancers: &[Balancer]) -> Result<Vec<(String, Tags)>> 
     let (ids, operation) = (Some(balancers.iter().map(Balancer::id).collect()), "read load balancers' tags");
     let pair =
         |key: &str, value: Option<&str>| (key.trim().to_lowercase(), value.unwrap_or_default().trim().to_string());
-    Ok(if balancers.iter().any(|balancer| balancer.arn.is_some()) {
+    if balancers.iter().any(|balancer| balancer.arn.is_some()) {
         let answer = aws.elbv2().describe_tags().set_resource_arns(ids).send().await.during(operation)?;
-        let described = answer.tag_descriptions().iter();
-        described
-            .filter_map(|it| {
-                Some((
-                    it.resource_arn.clone()?,
-                    it.tags().iter().map(|tag| pair(tag.key().unwrap_or_default(), tag.value())).collect(),
-                ))
-            })
-            .collect()
-    } else {
-        let answer = aws.elb().describe_tags().set_load_balancer_names(ids).send().await.during(operation)?;
-        let described = answer.tag_descriptions().iter();
-        described
-            .filter_map(|it| {
-                Some((
-                    it.load_balancer_name.clone()?,
-                    it.tags().iter().map(|tag| pair(tag.key(), tag.value())).collect(),
-                ))
-            })
-            .collect()
-    })
+        let of_one = |it: &elbv2::types::TagDescription| {
+            let tags = it.tags().iter().map(|tag| pair(tag.key().unwrap_or_default(), tag.value()));
+            Some((it.resource_arn.clone()?, tags.collect()))
+        };
+        return Ok(answer.tag_descriptions().iter().filter_map(of_one).collect());
+    }
+    let answer = aws.elb().describe_tags().set_load_balancer_names(ids).send().await.during(operation)?;
+    let of_one = |it: &elb::types::TagDescription| {
+        Some((it.load_balancer_name.clone()?, it.tags().iter().map(|tag| pair(tag.key(), tag.value())).collect()))
+    };
+    Ok(answer.tag_descriptions().iter().filter_map(of_one).collect())
 }
 
 pub async fn has_healthy_target(aws: &Aws, balancer: &Balancer) -> Result<bool> {

@@ -154,12 +154,16 @@ fn with_a_zone_mistyped_publishes_no_private_address_and_removes_nothing() {
 
 proptest! {
     #[test]
-    fn plans_settle_and_every_record_has_its_marker(rounds in prop::collection::vec("(([ab*]\\.)?example\\.com=(outer|inner|dual|gone) ){0,4}", 1..8)) {
+    fn plans_settle_and_every_record_has_its_marker(
+        rounds in prop::collection::vec("(([ab*]\\.)?example\\.com=(outer|inner|dual|gone) ){0,4}", 1..8),
+    ) {
         let mut seen = seeing(vec![zone("PUBLIC", "example.com", []), zone("PRIVATE", "example.com", [])]);
         for (round, records) in (0..).zip(&rounds) {
             run(&mut seen, records, round * 40);
             // A name that has changed zones is noted in the old one only once it is seen in the new.
-            prop_assert!(places(&run(&mut seen, records, round * 40)).iter().all(|edit| edit.contains("note-unwanted")));
+            prop_assert!(
+                places(&run(&mut seen, records, round * 40)).iter().all(|edit| edit.contains("note-unwanted"))
+            );
             prop_assert_eq!(run(&mut seen, records, round * 40).edits, []);
             for records in seen.zones.iter().map(|zone| zone.records.as_ref().unwrap()) {
                 for (name, at_name) in records.iter().filter(|(name, _)| name.marked().is_none()) {

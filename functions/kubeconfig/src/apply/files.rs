@@ -17,7 +17,7 @@ pub async fn publish(
 ) -> Result<()> {
     let file = function.settings.folder.object(&holder.file(form));
     let request = function.aws.s3().put_object().bucket(&file.bucket).key(&file.key);
-    let request = request.metadata(CLUSTER_KEY, &function.cluster).metadata(VERSION_KEY, VERSION);
+    let request = request.metadata(CLUSTER_KEY, function.cluster.as_str()).metadata(VERSION_KEY, VERSION);
     let request = request.content_type(form.content_type()).body(body.expose_secret().as_bytes().to_vec().into());
     let request = match replaces {
         Some(etag) => request.if_match(etag),

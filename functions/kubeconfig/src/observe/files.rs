@@ -57,7 +57,7 @@ async fn read_one(
     let object = object.during(&operation)?;
     let says = |key| object.metadata().and_then(|metadata| metadata.get(key)).map(String::as_str);
     let is_small = object.content_length.is_some_and(|length| length <= LARGEST);
-    let is_adopted = says(CLUSTER_KEY) != Some(&function.cluster);
+    let is_adopted = says(CLUSTER_KEY) != Some(function.cluster.as_str());
     match (says(CLUSTER_KEY), says(VERSION_KEY)) {
         (Some(_), Some(_)) if is_adopted && !adopts => {
             return Ok(Err("was published for another cluster (trust-source takes it over)"));

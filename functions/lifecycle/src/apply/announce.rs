@@ -45,7 +45,7 @@ impl Announcement {
         }
     }
 
-    pub async fn post(self, cluster: &Cluster, node: &Node) {
+    pub async fn post(self, api: &Cluster, node: &Node) {
         let mut hasher = DefaultHasher::new();
         (&node.uid, &self.reason, self.occasion).hash(&mut hasher);
         let now = Some(Time(Timestamp::now()));
@@ -69,7 +69,7 @@ impl Announcement {
         };
         // A Node has no namespace, and the Events of such objects go in `default`.
         let call = async |client| Api::namespaced(client, "default").create(&PostParams::default(), &event).await;
-        match cluster.call(format!("record an Event on {}", node.name), call).await {
+        match api.call(format!("record an Event on {}", node.name), call).await {
             Err(error) if !error.is("AlreadyExists") => tracing::warn!(%error, "an Event is lost"),
             _ => {}
         }

@@ -1,10 +1,10 @@
 //! Calls to Auto Scaling.
 
-use drover::Result;
 use drover::aws::{Aws, During};
+use drover::{InstanceId, Result};
 
 use super::overtaken_on;
-use crate::errand::{Hook, InstanceId};
+use crate::errand::Hook;
 use crate::observe::hooks::HookSpec;
 use crate::plan::{Outcome, Verdict};
 

@@ -2,6 +2,7 @@
 
 use drover::Result;
 use drover::cluster::Cluster;
+use drover::rights::{LEASE_NAME, LEASE_NAMESPACE};
 use drover::time::Timestamp;
 use k8s_openapi::api::coordination::v1::{self as coordination, LeaseSpec};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta};
@@ -9,10 +10,10 @@ use kube::Api;
 use kube::api::PostParams;
 
 use super::conditional;
-use crate::observe::roll::{LEASE_NAME, LEASE_NAMESPACE, Lease};
+use crate::observe::roll::Lease;
 use crate::plan::Outcome;
 
-pub async fn pass(cluster: &Cluster, seen: &Lease, to: Option<String>, at: Timestamp) -> Result<Outcome> {
+pub async fn pass(api: &Cluster, seen: &Lease, to: Option<String>, at: Timestamp) -> Result<Outcome> {
     let lease = coordination::Lease {
         metadata: ObjectMeta {
             name: Some(LEASE_NAME.into()),
@@ -29,5 +30,5 @@ pub async fn pass(cluster: &Cluster, seen: &Lease, to: Option<String>, at: Times
             leases.create(&params, &lease).await
         }
     };
-    conditional(cluster.call(format!("write the Lease {LEASE_NAME}"), write).await)
+    conditional(api.call(format!("write the Lease {LEASE_NAME}"), write).await)
 }

@@ -13,7 +13,7 @@ use crate::handler::Lifecycle;
 use crate::plan::{Action, Outcome};
 
 pub async fn apply(action: &Action, function: &Lifecycle) -> Outcome {
-    let Lifecycle { aws, cluster, .. } = function;
+    let Lifecycle { aws, api, .. } = function;
     let outcome = match action {
         Action::Look(look) => look.take(function).await.map(Outcome::Saw),
         Action::Heartbeat(hook, instance) => group::heartbeat(aws, hook, instance).await,
@@ -24,10 +24,10 @@ pub async fn apply(action: &Action, function: &Lifecycle) -> Outcome {
         Action::Replace { instance, .. } => group::replace(aws, instance).await,
         Action::Register { balancer, id, ports } => targets::register(aws, balancer, id, ports).await,
         Action::Deregister { balancer, id, ports } => targets::deregister(aws, balancer, id, ports).await,
-        Action::Node(node, edit) => node::edit(cluster, node, edit, action.name()).await,
-        Action::PassLease { lease, to, at } => lease::pass(cluster, lease, to.clone(), *at).await,
-        Action::Evict { pod, .. } => pod::evict(cluster, pod).await,
-        Action::DeletePod { pod, grace } => pod::delete(cluster, pod, *grace).await,
+        Action::Node(node, edit) => node::edit(api, node, edit, action.name()).await,
+        Action::PassLease { lease, to, at } => lease::pass(api, lease, to.clone(), *at).await,
+        Action::Evict { pod, .. } => pod::evict(api, pod).await,
+        Action::DeletePod { pod, grace } => pod::delete(api, pod, *grace).await,
     };
     outcome.unwrap_or_else(Outcome::Failed)
 }

@@ -12,10 +12,10 @@ use crate::observe::etcd::{CLAIMED, MARKED, REMOVE};
 use crate::observe::node::{EXCLUDED, Node, RECORD, STAMP, UNCORDONED};
 use crate::plan::{Edit, Outcome};
 
-pub async fn edit(cluster: &Cluster, node: &Node, edit: &Edit, name: &str) -> Result<Outcome> {
+pub async fn edit(api: &Cluster, node: &Node, edit: &Edit, name: &str) -> Result<Outcome> {
     let (mut labels, mut spec) = (json!({}), json!({}));
     let annotations = match edit {
-        Edit::Remove => return remove(cluster, node).await,
+        Edit::Remove => return remove(api, node).await,
         Edit::Stamp(instance) => json!({STAMP: instance}),
         Edit::Claim(at) => json!({CLAIMED: at}),
         // In lower case: RKE2's controller ignores case, but the server's own watch on its Node does not.
@@ -40,12 +40,12 @@ pub async fn edit(cluster: &Cluster, node: &Node, edit: &Edit, name: &str) -> Re
     let patch = Patch::Merge(json!({"metadata": metadata, "spec": spec}));
     let params = PatchParams { field_manager: Some("drover".into()), ..PatchParams::default() };
     let call = async |client| Api::<core::Node>::all(client).patch(&node.name, &params, &patch).await;
-    conditional(cluster.call(format!("patch the Node {} ({name})", node.name), call).await)
+    conditional(api.call(format!("patch the Node {} ({name})", node.name), call).await)
 }
 
-async fn remove(cluster: &Cluster, node: &Node) -> Result<Outcome> {
+async fn remove(api: &Cluster, node: &Node) -> Result<Outcome> {
     let as_seen = Preconditions { uid: Some(node.uid.clone()), resource_version: Some(node.version.clone()) };
     let params = DeleteParams::default().preconditions(as_seen);
     let call = async |client| Api::<core::Node>::all(client).delete(&node.name, &params).await;
-    conditional(cluster.call(format!("remove the Node {}", node.name), call).await)
+    conditional(api.call(format!("remove the Node {}", node.name), call).await)
 }

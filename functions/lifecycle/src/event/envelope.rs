@@ -118,7 +118,11 @@ mod tests {
 
     proptest! {
         #[test]
-        fn a_damaged_event_is_never_taken_for_another_instances(at in 0..700usize, cut in 0..9usize, junk in "[\"{},:x]?") {
+        fn a_damaged_event_is_never_taken_for_another_instances(
+            at in 0..700usize,
+            cut in 0..9usize,
+            junk in "[\"{},:x]?",
+        ) {
             let mut text = sns(&eventbridge(hook_message())).to_string();
             let at = at % (text.len() - cut);
             text.replace_range(at..at + cut, &junk);

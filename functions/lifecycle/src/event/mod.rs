@@ -4,14 +4,13 @@ mod envelope;
 mod notice;
 
 use aws_lambda_events::sqs::{SqsEvent, SqsMessage};
-use drover::manual::{self, Manual, Offer};
 use drover::time::Timestamp;
-use drover::{Error, Report, Result};
+use drover::{Error, Report, Result, manual};
 use serde_json::{Value, json};
 
 pub use self::envelope::notices_in_text;
 pub use self::notice::Notice;
-use crate::errand::{Errand, InstanceId, Purpose};
+use crate::errand::Errand;
 
 #[derive(Debug)]
 pub enum Event {
@@ -19,34 +18,14 @@ pub enum Event {
     Batch(Vec<SqsMessage>),
     /// From EventBridge or SNS, with no queue between.
     Direct(Vec<Notice>),
-    Manual(Manual<Request>),
-}
-
-#[derive(Debug, PartialEq, Eq)]
-pub enum Request {
-    Errand(InstanceId, Purpose),
-    Status,
-    Check,
-    Uninstall,
-}
-
-const OFFERS: &[Offer<Request>] = &[
-    Offer { name: "drain", keys: &["instance_id"], build: |keys| errand(keys, Purpose::Drain) },
-    Offer { name: "uncordon", keys: &["instance_id"], build: |keys| errand(keys, Purpose::Uncordon) },
-    Offer { name: "release", keys: &["instance_id"], build: |keys| errand(keys, Purpose::Release) },
-    Offer { name: "status", keys: &[], build: |_| Ok(Request::Status) },
-    Offer { name: "check", keys: &[], build: |_| Ok(Request::Check) },
-    Offer { name: "uninstall", keys: &[], build: |_| Ok(Request::Uninstall) },
-];
-
-fn errand(keys: &manual::Arguments, purpose: Purpose) -> Result<Request> {
-    Ok(Request::Errand(keys.get("instance_id")?, purpose))
+    /// From a person or the schedule.
+    Manual(Value),
 }
 
 impl Event {
     pub fn read(event: Value) -> Result<Self> {
         if manual::is_scheduled(&event) || !envelope::is_from_aws(&event) {
-            return manual::parse(event, OFFERS).map(Self::Manual);
+            return Ok(Self::Manual(event));
         }
         // Nothing here could honour it, and whoever added it expects that nothing changes.
         if event.get("dry_run").is_some() {

@@ -1,13 +1,14 @@
 //! What the message inside the envelopes says.
 
 use aws_lambda_events::eventbridge::EventBridgeEvent;
+use drover::InstanceId;
 use drover::settings::Setting;
 use drover::time::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::envelope::typed;
-use crate::errand::{HOOK_PREFIX, Hook, InstanceId, Purpose, Transition};
+use crate::errand::{HOOK_PREFIX, Hook, Purpose, Transition};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Notice {

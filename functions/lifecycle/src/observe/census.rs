@@ -21,11 +21,11 @@ pub struct Census {
     pub volumes_in_use: BTreeSet<String>,
 }
 
-pub async fn take(cluster: &Cluster, node: &str) -> Result<Census> {
+pub async fn take(api: &Cluster, node: &str) -> Result<Census> {
     let at = Timestamp::now();
     let on_node = ListParams::default().fields(&pod::on_node(node));
     let list = async |client| Api::<core::Pod>::all(client).list(&on_node).await;
-    let pods = cluster.call(format!("list the pods on {node}"), list).await?;
+    let pods = api.call(format!("list the pods on {node}"), list).await?;
     let pods: Vec<_> = pods.into_iter().map(Pod::of).map(Arc::new).collect();
 
     let mut volumes_in_use = BTreeSet::new();
@@ -34,7 +34,7 @@ pub async fn take(cluster: &Cluster, node: &str) -> Result<Census> {
             let get = async |client| {
                 Api::<core::PersistentVolumeClaim>::namespaced(client, &pod.namespace).get_opt(name).await
             };
-            let claim = cluster.call(format!("read the claim {}/{name}", pod.namespace), get).await?;
+            let claim = api.call(format!("read the claim {}/{name}", pod.namespace), get).await?;
             volumes_in_use.extend(claim.and_then(|claim| claim.spec?.volume_name));
         }
     }

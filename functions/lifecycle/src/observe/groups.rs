@@ -2,14 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use drover::Result;
 use drover::aws::autoscaling::types::{AutoScalingGroup, Instance};
 use drover::aws::{Aws, During};
-use drover::groups::{is_servers, pools, tag};
+use drover::groups::{PoolName, is_servers, pools, tag};
 use drover::settings::{ClusterName, Setting};
+use drover::{InstanceId, Result};
 
-use super::targets::PoolName;
-use crate::errand::{InstanceId, Transition};
+use crate::errand::Transition;
 
 #[derive(Clone, Debug, Default)]
 pub struct Groups(pub Vec<Group>);

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use drover::Result;
 use drover::aws::autoscaling::types::{Activity, InstanceRefreshStatus, LifecycleHook};
 use drover::aws::{Aws, During, timestamp};
 use drover::time::Timestamp;
+use drover::{InstanceId, Result};
 
-use crate::errand::{HOOK_PREFIX, InstanceId, Transition};
+use crate::errand::{HOOK_PREFIX, Transition};
 
 /// Auto Scaling holds an instance for a hundred heartbeat timeouts, and at most this long.
 const LONGEST_HOLD: Duration = Duration::from_hours(48);

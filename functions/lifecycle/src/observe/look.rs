@@ -34,9 +34,9 @@ pub struct Looks {
 
 impl Look {
     pub async fn take(&self, function: &Lifecycle) -> Result<Looks> {
-        let (Lifecycle { aws, cluster, .. }, mut saw) = (function, Looks::default());
+        let (Lifecycle { aws, api, .. }, mut saw) = (function, Looks::default());
         match self {
-            Self::Census(node) => saw.census = Some(census::take(cluster, node).await?),
+            Self::Census(node) => saw.census = Some(census::take(api, node).await?),
             Self::Roll => saw.roll = Some(roll::call(function).await?.into()),
             Self::Hooks(group) => saw.hooks = Some(hooks::read(aws, group).await?),
             Self::Refresh(group) => saw.is_refreshing = Some(hooks::is_refreshing(aws, group).await?),

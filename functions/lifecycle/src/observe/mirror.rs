@@ -26,6 +26,17 @@ const FIRST_RETRY: Duration = Duration::from_millis(100);
 /// Whole objects are held one page at a time; a Node can be 20 KB.
 pub const PAGE: u32 = 200;
 
+/// Every object of a kind, starting from a consistent list.
+pub fn everything() -> Config {
+    Config::default().page_size(PAGE)
+}
+
+/// The objects that `fields` select, starting from the API server's cache, which is indexed. Before Kubernetes 1.31
+/// a consistent list reads every object of the kind from etcd, and so does any list with a page size.
+pub fn cached(fields: &str) -> Config {
+    Config { page_size: None, ..Config::default().fields(fields).any_semantic() }
+}
+
 /// Objects by UID.
 pub type Table<T> = BTreeMap<String, Arc<T>>;
 
@@ -77,15 +88,15 @@ impl<T: Send + Sync + 'static> Mirror<Arc<T>> {
 
 impl<T: Send + Sync + 'static> Mirror<Table<T>> {
     /// Keeps only what `distil` takes from each object. While the watch is broken, the mirror is blind.
-    pub fn watch<K>(cluster: &Cluster, config: Config, distil: fn(K) -> T) -> Self
+    pub fn watch<K>(api: &Cluster, config: Config, distil: fn(K) -> T) -> Self
     where
         K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + 'static,
     {
-        let (cluster, config) = (cluster.clone(), config.page_size(PAGE));
+        let api = api.clone();
         Self::start(|sight, _| async move {
             let mut pause = FIRST_RETRY;
             loop {
-                if let Err(error) = follow(&cluster, config.clone(), distil, &sight).await {
+                if let Err(error) = follow(&api, config.clone(), distil, &sight).await {
                     sight.send_replace(Sight::Blind(error));
                 }
                 tokio::time::sleep(pause).await;
@@ -96,17 +107,12 @@ impl<T: Send + Sync + 'static> Mirror<Table<T>> {
 }
 
 /// Lists, then watches until something fails. Each call takes the client anew, in case the credential was replaced.
-async fn follow<K, T>(
-    cluster: &Cluster,
-    config: Config,
-    distil: fn(K) -> T,
-    sight: &Sender<Sight<Table<T>>>,
-) -> Result<()>
+async fn follow<K, T>(api: &Cluster, config: Config, distil: fn(K) -> T, sight: &Sender<Sight<Table<T>>>) -> Result<()>
 where
     K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + 'static,
 {
     let operation = format!("watch {}", K::plural(&()));
-    let mut events = pin!(watcher::watcher(Api::<K>::all(cluster.client().await?), config));
+    let mut events = pin!(watcher::watcher(Api::<K>::all(api.client().await?), config));
     let uid = |object: &K| object.uid().unwrap_or_default();
     let edit =
         |edit: &mut dyn FnMut(&mut Table<T>)| sight.send_modify(|sight| sight.seen_mut().into_iter().for_each(edit));
@@ -116,7 +122,7 @@ where
         let patience = if listing.is_some() { CALL_TIMEOUT } else { Duration::MAX };
         let event = tokio::time::timeout(patience, events.try_next()).await;
         let event = event.map_err(|error| Error::unanswered(&operation, &error))?;
-        match event.map_err(|error| failure(cluster, &operation, error))? {
+        match event.map_err(|error| failure(api, &operation, error))? {
             None => return Ok(()),
             Some(Event::Init) => listing = Some(Table::new()),
             Some(Event::InitApply(object)) => {
@@ -132,10 +138,10 @@ where
     }
 }
 
-fn failure(cluster: &Cluster, operation: &str, error: watcher::Error) -> Error {
+fn failure(api: &Cluster, operation: &str, error: watcher::Error) -> Error {
     use watcher::Error::{InitialListFailed, WatchFailed, WatchStartFailed};
     match error {
-        InitialListFailed(error) | WatchStartFailed(error) | WatchFailed(error) => cluster.failure(operation, &error),
+        InitialListFailed(error) | WatchStartFailed(error) | WatchFailed(error) => api.failure(operation, &error),
         other => Error::unanswered(operation, &other),
     }
 }

@@ -17,22 +17,19 @@ use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use drover::Error;
 use drover::time::Timestamp;
-
+use drover::{Error, InstanceId};
 use futures::FutureExt;
 use futures::future::{BoxFuture, pending, select_all};
-use kube::runtime::watcher::Config;
 use tokio::sync::watch::Receiver;
 
 use self::groups::{Group, Groups};
 use self::look::Looks;
 use self::machines::Machines;
-use self::mirror::{Mirror, Table};
+use self::mirror::{Mirror, Table, cached, everything};
 use self::node::Node;
 use self::pod::{Attachment, Budget, Pod};
 use self::targets::Pools;
-use crate::errand::InstanceId;
 use crate::handler::Lifecycle;
 use crate::plan::{Attempts, Watch};
 
@@ -100,7 +97,7 @@ pub struct Lookout<'a> {
 
 impl<'a> Lookout<'a> {
     pub fn new(function: &'a Lifecycle, instances: Vec<InstanceId>) -> Self {
-        let (aws, name) = (function.aws.clone(), function.name.clone());
+        let (aws, name) = (function.aws.clone(), function.cluster.clone());
         let groups = Mirror::poll(move || groups::read(aws.clone(), name.clone()));
         let (nodes, budgets, attachments, pools) = Default::default();
         let (aws, ids) = (function.aws.clone(), instances.clone());
@@ -152,18 +149,17 @@ impl View<'_> {
         if let (Some(group), None) = (group, &self.pools) {
             self.pools = Some(self.lookout.pools(group, watch.attached_pools));
         }
-        let Lookout { function: Lifecycle { cluster, .. }, nodes, budgets, attachments, .. } = self.lookout;
+        let Lookout { function: Lifecycle { api, .. }, nodes, budgets, attachments, .. } = self.lookout;
         if watch.nodes && self.nodes.is_none() {
-            self.nodes = Some(nodes.get_or_init(|| Mirror::watch(cluster, Config::default(), Node::of)).subscribe());
+            self.nodes = Some(nodes.get_or_init(|| Mirror::watch(api, everything(), Node::of)).subscribe());
         }
         let Some(node) = &watch.pods_on else { return };
         if self.drained.as_ref().is_none_or(|(drained, _)| drained != node) {
-            let pods = Mirror::watch(cluster, Config::default().fields(&pod::on_node(node)), Pod::of);
+            let pods = Mirror::watch(api, cached(&pod::on_node(node)), Pod::of);
             self.pods = Some(pods.subscribe());
             self.drained = Some((node.clone(), pods));
-            self.budgets =
-                Some(budgets.get_or_init(|| Mirror::watch(cluster, Config::default(), Budget::of)).subscribe());
-            let attachments = attachments.get_or_init(|| Mirror::watch(cluster, Config::default(), Attachment::of));
+            self.budgets = Some(budgets.get_or_init(|| Mirror::watch(api, everything(), Budget::of)).subscribe());
+            let attachments = attachments.get_or_init(|| Mirror::watch(api, everything(), Attachment::of));
             self.attachments = Some(attachments.subscribe());
         }
     }

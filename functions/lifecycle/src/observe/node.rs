@@ -5,10 +5,10 @@ use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use drover::Result;
 use drover::cluster::Cluster;
 use drover::settings::Setting;
 use drover::time::{Shift, Timestamp};
+use drover::{InstanceId, Result};
 use k8s_openapi::api::core::v1 as core;
 use kube::Api;
 use kube::api::ListParams;
@@ -16,7 +16,6 @@ use serde::{Deserialize, Serialize};
 
 use super::etcd::{self, CONTROL_PLANE_ROLE, ETCD_ROLE, Etcd};
 use super::mirror::PAGE;
-use crate::errand::InstanceId;
 
 /// The annotation that ties a Node to its instance, and still does when EC2 has forgotten the instance's address.
 pub const STAMP: &str = "drover/instance-id";
@@ -160,11 +159,10 @@ impl Node {
 }
 
 /// The Nodes that a label selector picks, all as of one moment.
-pub async fn list(cluster: &Cluster, labels: &str) -> Result<Vec<Arc<Node>>> {
+pub async fn list(api: &Cluster, labels: &str) -> Result<Vec<Arc<Node>>> {
     let (mut nodes, mut params) = (Vec::new(), ListParams::default().labels(labels).limit(PAGE));
     loop {
-        let page =
-            cluster.call("list nodes", async |client| Api::<core::Node>::all(client).list(&params).await).await?;
+        let page = api.call("list nodes", async |client| Api::<core::Node>::all(client).list(&params).await).await?;
         nodes.extend(page.items.into_iter().map(Node::of).map(Arc::new));
         params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
         if params.continue_token.is_none() {

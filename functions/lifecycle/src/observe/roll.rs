@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use drover::Result;
-pub use drover::rights::{LEASE_NAME, LEASE_NAMESPACE};
+use drover::rights::{LEASE_NAME, LEASE_NAMESPACE};
 use drover::time::Timestamp;
 use futures::try_join;
 use k8s_openapi::api::coordination::v1 as coordination;
@@ -38,14 +38,14 @@ pub struct Lease {
 }
 
 pub async fn call(function: &Lifecycle) -> Result<Roll> {
-    let (at, Lifecycle { aws, cluster, .. }) = (Timestamp::now(), function);
+    let (at, Lifecycle { aws, api, .. }) = (Timestamp::now(), function);
     let without_etcd = format!("{CONTROL_PLANE_ROLE},!{ETCD_ROLE}");
     let get = async |client| Api::<coordination::Lease>::namespaced(client, LEASE_NAMESPACE).get_opt(LEASE_NAME).await;
     let (mut servers, api_servers, groups, lease) = try_join!(
-        node::list(cluster, ETCD_ROLE),
-        node::list(cluster, &without_etcd),
-        groups::read(aws.clone(), function.name.clone()),
-        cluster.call(format!("read the Lease {LEASE_NAME}"), get),
+        node::list(api, ETCD_ROLE),
+        node::list(api, &without_etcd),
+        groups::read(aws.clone(), function.cluster.clone()),
+        api.call(format!("read the Lease {LEASE_NAME}"), get),
     )?;
     servers.extend(api_servers);
 

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use drover::Result;
 use drover::time::Timestamp;
+use drover::{InstanceId, Result};
 use futures::future::join_all;
 use futures::join;
 
@@ -13,7 +13,6 @@ use super::hooks::{self, HookSpec};
 use super::machines::{self, Machines, Schedule};
 use super::node::{self, Node};
 use super::targets::{self, Pools};
-use crate::errand::InstanceId;
 use crate::handler::Lifecycle;
 
 /// What Auto Scaling says. It is read first and apart, since heartbeats must not wait for Kubernetes.
@@ -53,15 +52,15 @@ pub async fn fleet(function: &Lifecycle) -> Result<Fleet> {
         }
         HookedGroup { hooks: hooks::read(aws, &group.name).await, group, waiting_since }
     };
-    let groups = groups::read(aws.clone(), function.name.clone()).await?;
+    let groups = groups::read(aws.clone(), function.cluster.clone()).await?;
     Ok(Fleet { at, groups: join_all(groups.0.into_iter().map(with_hooks)).await })
 }
 
 pub async fn survey(function: &Lifecycle, fleet: &Fleet) -> Survey {
-    let Lifecycle { aws, cluster, .. } = function;
+    let Lifecycle { aws, api, .. } = function;
     let groups = || fleet.groups.iter().map(|hooked| &hooked.group);
     let hosts = async {
-        let nodes = node::list(cluster, "").await;
+        let nodes = node::list(api, "").await;
         let named = nodes.iter().flatten().filter_map(|node| node.instance());
         let instances: BTreeSet<_> = named.chain(groups().flat_map(|group| group.instances.keys().cloned())).collect();
         let machines = machines::read(aws.clone(), instances.into_iter().collect()).await;

@@ -7,11 +7,9 @@ use drover::aws::elbv2::types::{
     TargetTypeEnum,
 };
 use drover::aws::{Aws, During, elb};
-pub use drover::groups::PoolName;
-use drover::{Error, Result};
+use drover::groups::PoolName;
+use drover::{Error, InstanceId, Result};
 use futures::future::join_all;
-
-use crate::errand::InstanceId;
 
 /// The API server's and RKE2's supervisor's.
 const CONTROL_PLANE_PORTS: [i32; 2] = [6443, 9345];

@@ -3,15 +3,16 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use drover::rights::LEASE_NAME;
 use drover::time::{Timestamp, spoken};
-use drover::{Change, Error};
+use drover::{Change, Error, InstanceId};
 
-use crate::errand::{Hook, InstanceId};
+use crate::errand::Hook;
 use crate::observe::hooks::HookSpec;
 use crate::observe::look::{Look, Looks};
 use crate::observe::node::{Node, Record};
 use crate::observe::pod::{Budget, Pod};
-use crate::observe::roll::{LEASE_NAME, Lease};
+use crate::observe::roll::Lease;
 use crate::observe::targets::Balancer;
 
 #[derive(Clone, Debug, PartialEq, Eq)]

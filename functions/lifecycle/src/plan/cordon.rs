@@ -4,10 +4,10 @@ use std::ops::ControlFlow::Continue;
 use std::sync::Arc;
 use std::time::Duration;
 
+use drover::InstanceId;
 use drover::time::{Shift, Timestamp};
 
 use super::{Action, Edit, Plan, Stage};
-use crate::errand::InstanceId;
 use crate::observe::node::{Node, Reason, Record};
 
 /// A drain that had timed out this long before it was asked for again is over, and the new one starts afresh.

@@ -5,10 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use drover::time::{Shift, Timestamp, spoken};
-use drover::{Finding, Severity, quoted};
+use drover::{Finding, Severity, listed, quoted};
 
 use super::eviction::{self, Limits, Remaining};
-use super::wait::listed;
 use super::{Action, Edit, PASSED, Plan, Source, Stage, Wait, sight};
 use crate::observe::census::Census;
 use crate::observe::look::Look;

@@ -5,11 +5,10 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use drover::quoted;
 use drover::time::{Shift, Timestamp};
+use drover::{listed, quoted};
 
 use super::attempts::Attempt;
-use super::wait::listed;
 use super::{Action, Outcome, Plan};
 use crate::observe::pod::{Budget, Pod};
 

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use drover::InstanceId;
 use drover::settings::{Env, Setting};
 use drover::time::Timestamp;
 use kube::core::Selector;
 
 use super::{Action, Outcome, Step, rehearsal, step};
-use crate::errand::{Errand, Hook, InstanceId, Purpose};
+use crate::errand::{Errand, Hook, Purpose};
 use crate::observe::census::Census;
 use crate::observe::groups::{Group, Groups, Phase};
 use crate::observe::look::{Look, Looks};
@@ -32,7 +33,7 @@ pub fn machine(n: u8) -> Machine {
     Machine {
         power: Power::Running,
         group: Some("agents".into()),
-        started_at: at(-3600),
+        booted_at: at(-3600),
         born_at: at(-3600),
         addresses: vec![[10, 0, 0, n].into()],
     }

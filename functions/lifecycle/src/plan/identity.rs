@@ -3,8 +3,9 @@
 use std::ops::ControlFlow::{Break, Continue};
 use std::sync::Arc;
 
+use drover::InstanceId;
+
 use super::{Plan, Stage, Wait};
-use crate::errand::InstanceId;
 use crate::observe::machines::Machine;
 use crate::observe::node::{Health, Node};
 
@@ -105,7 +106,11 @@ mod tests {
 
     proptest! {
         #[test]
-        fn no_node_is_two_instances(provider in prop::option::of(1..4u8), stamp in prop::option::of(1..4u8), address in 1..4u8) {
+        fn no_node_is_two_instances(
+            provider in prop::option::of(1..4u8),
+            stamp in prop::option::of(1..4u8),
+            address in 1..4u8,
+        ) {
             let nodes = [Arc::new(Node { provider: provider.map(id), stamp: stamp.map(id), ..node(address) })];
             let owners = (1..4).filter(|&n| node_of(&id(n), Some(&machine(n)), &nodes).unwrap().is_some());
             prop_assert_eq!(owners.collect::<Vec<_>>(), [provider.or(stamp).unwrap_or(address)]);

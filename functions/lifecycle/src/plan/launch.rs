@@ -34,7 +34,7 @@ pub(super) fn launch(plan: &mut Plan, hook: &Hook) -> Stage {
     hook::heartbeat(plan, hook)?;
     let Break(wait) = admit(plan, group) else { return hook::complete(plan, hook, Verdict::Continue) };
     let is_in_hand = wait.is_momentary() && plan.step.failures.is_empty();
-    if is_in_hand || !plan.reached(began_at(plan, group).plus(plan.settings.launch_timeout)) {
+    if is_in_hand || !plan.reached(began_at(plan).plus(plan.settings.launch_timeout)) {
         return Break(wait);
     }
     let verdict = time_out(plan, &wait);
@@ -64,10 +64,11 @@ fn admit(plan: &mut Plan, group: &Group) -> Stage {
     if node.record.is_some() { PASSED } else { targets::enrol(plan, group) }
 }
 
-/// The instance's start, unless it was already running in a warm pool.
-fn began_at(plan: &Plan, group: &Group) -> Timestamp {
-    let started_at = plan.machine().continue_value().flatten().map(|machine| machine.started_at);
-    started_at.filter(|_| !group.has_warm_pool).map_or(plan.errand.heard_at, |at| at.min(plan.errand.heard_at))
+/// When the launch began. The instance may be far older, if it is back from a warm pool or from standby; and the
+/// activity by which the sweep dates a launch may be, if that began by draining it for a new root volume.
+fn began_at(plan: &Plan) -> Timestamp {
+    let booted_at = plan.machine().continue_value().flatten().map(|machine| machine.booted_at);
+    booted_at.into_iter().fold(plan.errand.heard_at, Ord::max)
 }
 
 fn time_out(plan: &mut Plan, wait: &Wait) -> Verdict {

@@ -2,13 +2,13 @@
 
 use std::ops::ControlFlow::Continue;
 
-use drover::{Finding, Severity};
+use drover::{Finding, InstanceId, Severity};
 
 use super::cordon::{Cordon, cordon};
 use super::interruption::subject;
 use super::quorum::Departure;
 use super::{Action, Outcome, PASSED, Plan, Stage, server};
-use crate::errand::{InstanceId, Transition};
+use crate::errand::Transition;
 use crate::observe::groups::{Group, Phase};
 use crate::observe::look::Look;
 use crate::observe::machines::Schedule;

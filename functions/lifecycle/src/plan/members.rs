@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use drover::InstanceId;
 use drover::time::{Shift, Timestamp};
 
 use super::burial::is_gone;
 use super::quorum::{Circumstances, Departure, HoldReason, Member, Standing, departure};
-use crate::errand::InstanceId;
 use crate::observe::etcd::{Etcd, Vote};
 use crate::observe::groups::Phase;
 use crate::observe::machines::Power;

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::wait::listed;
+use drover::listed;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Member {

@@ -6,13 +6,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use drover::time::{Shift, Timestamp};
-use drover::{Finding, Severity, quoted};
+use drover::{Finding, InstanceId, Severity, quoted};
 
 use super::cordon::{Cordon, undoing};
 use super::interruption::SPOT_NOTICE;
 use super::targets::{Host, unusable};
 use super::{Action, Edit, Source, burial, fleet};
-use crate::errand::{Errand, InstanceId, Purpose};
+use crate::errand::{Errand, Purpose};
 use crate::observe::groups::{Group, Groups, Phase};
 use crate::observe::machines::{Machines, Schedule};
 use crate::observe::node::{Health, Node, Reason};

@@ -5,16 +5,16 @@ use std::net::IpAddr;
 use std::ops::ControlFlow::{Break, Continue};
 use std::sync::Arc;
 
+use drover::groups::PoolName;
 use drover::time::Timestamp;
-use drover::{Error, Finding, Severity};
+use drover::{Error, Finding, InstanceId, Severity};
 
 use super::quorum::HoldReason;
 use super::{Action, PASSED, Plan, Source, Stage, Wait, sight};
-use crate::errand::InstanceId;
 use crate::observe::groups::{Group, Phase};
 use crate::observe::machines::Machines;
 use crate::observe::node::Node;
-use crate::observe::targets::{Pool, PoolName, Target, TargetKind, TargetState, is_missing};
+use crate::observe::targets::{Pool, Target, TargetKind, TargetState, is_missing};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Scope {

@@ -4,7 +4,7 @@ use std::fmt;
 use std::time::Duration;
 
 use drover::time::spoken;
-use drover::{Error, Finding, Severity};
+use drover::{Error, Finding, Severity, listed};
 
 use super::eviction::Remaining;
 use super::quorum::HoldReason;
@@ -146,11 +146,4 @@ impl fmt::Display for Wait {
             Self::NodeToGo => write!(f, "its Node to go"),
         }
     }
-}
-
-/// The first few names, and a count of the rest.
-pub fn listed(names: &[impl ToString]) -> String {
-    const SHOWN: usize = 10;
-    let shown = names.iter().take(SHOWN).map(ToString::to_string).collect::<Vec<_>>().join(", ");
-    if names.len() > SHOWN { format!("{shown} and {} more", names.len() - SHOWN) } else { shown }
 }

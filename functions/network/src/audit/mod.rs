@@ -8,6 +8,8 @@ mod exposure;
 mod manager;
 mod nodes;
 mod remedy;
+#[cfg(test)]
+mod tests;
 pub mod user_data;
 
 use std::collections::BTreeSet;
@@ -49,6 +51,11 @@ pub fn audit(seen: &Observation, cni: Cni) -> Vec<Finding> {
     audit.servers_are_behind_both_ports();
     audit.user_data_is_readable();
     audit.findings
+}
+
+/// The reads that failed.
+pub fn gaps(seen: &Observation) -> impl Iterator<Item = Finding> {
+    seen.failures.iter().map(|(subject, error)| Finding::call_failed(subject, error).fix("Check the function's role."))
 }
 
 /// What has to be there for the questions to mean anything.

@@ -4,6 +4,8 @@ use super::Audit;
 use crate::command::Command;
 use crate::model::{Acl, Addresses, Direction, Hop, Obstacle, Peer, Protocol, Rule, Traffic};
 
+const NO_FIXED_ADDRESS: &str = "# New nodes get new public addresses: only behind a NAT gateway can a rule name them.";
+
 impl<'a> Audit<'a> {
     pub(super) fn explain(&self, obstacle: &Obstacle) -> String {
         let way = |direction: &Direction| if *direction == Direction::In { "in from" } else { "out to" };
@@ -43,7 +45,7 @@ impl<'a> Audit<'a> {
                     let peer = match direction {
                         _ if !is_stand_in(peer) => peer.clone(),
                         Direction::Out => Peer::Range(Default::default()),
-                        Direction::In => return "# New nodes get new public addresses: only behind a NAT gateway can a rule name them.".into(),
+                        Direction::In => return NO_FIXED_ADDRESS.into(),
                     };
                     let rule = Rule { group: group.clone(), direction: *direction, peer, traffic: *traffic };
                     Command::for_rule(&self.seen.region, "authorize", &rule).to_string()

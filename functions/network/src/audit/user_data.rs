@@ -77,18 +77,19 @@ impl Audit<'_> {
         let create = command("ec2 create-launch-template-version")
             .with("source-version", template.number)
             .then(r#"--launch-template-data "{\"UserData\": \"$data\"}""#);
+        let (create, after) = match template.name.version.as_str() {
+            "$Latest" => (create.to_string(), None),
+            "$Default" => {
+                let create = create.with("query", "LaunchTemplateVersion.VersionNumber").with("output", "text");
+                let make_default = command("ec2 modify-launch-template").then(r#"--default-version "$number""#);
+                (format!("number=$({create}) && {make_default}"), None)
+            }
+            _ => (create.to_string(), Some("# Then point the group at the new version.".into())),
+        };
         // An empty variable would make a version with no user data at all.
         let create = format!(r#"data=$({encoded} | tr -d '[:space:]') && test -n "$data" && {create}"#);
         let before =
             (flaw == Flaw::Folded).then(|| "# Save the user data, with its line breaks, as user-data.txt.".into());
-        let (create, after) = match template.name.version.as_str() {
-            "$Latest" => (create, None),
-            "$Default" => (
-                format!("{create} && {}", command("ec2 modify-launch-template").with("default-version", "$Latest")),
-                None,
-            ),
-            _ => (create, Some("# Then point the group at the new version.".into())),
-        };
         before.into_iter().chain([create]).chain(after).collect()
     }
 }
@@ -147,7 +148,10 @@ mod tests {
 
     proptest! {
         #[test]
-        fn a_script_of_several_lines_is_never_flawed(body in "\\PC{0,40}", junk in prop::collection::vec(any::<u8>(), 0..40)) {
+        fn a_script_of_several_lines_is_never_flawed(
+            body in "\\PC{0,40}",
+            junk in prop::collection::vec(any::<u8>(), 0..40),
+        ) {
             prop_assert_eq!(flaw(&encoded(format!("#!/bin/sh\n{body}x"))), None);
             prop_assert_eq!(flaw(&encoded([GZIP, &junk].concat())), None);
         }

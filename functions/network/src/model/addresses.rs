@@ -3,10 +3,8 @@
 use std::fmt;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
+use drover::listed;
 use ipnet::IpNet;
-
-/// More than this many in a message are only counted.
-const MOST_SHOWN: usize = 4;
 
 /// The fewest ranges that make up the set, in order.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -101,10 +99,6 @@ impl fmt::Display for Addresses {
         let text = |range: &IpNet| {
             if range.prefix_len() == range.max_prefix_len() { range.addr().to_string() } else { range.to_string() }
         };
-        f.write_str(&self.0.iter().take(MOST_SHOWN).map(text).collect::<Vec<_>>().join(", "))?;
-        match self.0.len().saturating_sub(MOST_SHOWN) {
-            0 => Ok(()),
-            rest => write!(f, " and {rest} more"),
-        }
+        f.write_str(&listed(&self.0.iter().map(text).collect::<Vec<_>>()))
     }
 }

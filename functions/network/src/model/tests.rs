@@ -7,16 +7,16 @@ use proptest::prelude::*;
 
 use super::*;
 
-const ALL: Traffic = Traffic { protocol: Protocol::All, from: -1, to: -1 };
+pub const ALL: Traffic = Traffic { protocol: Protocol::All, from: -1, to: -1 };
 const HTTPS: Traffic = Traffic::tcp(443);
 const BOTH_WAYS: [Direction; 2] = [Direction::In, Direction::Out];
 
-fn range(text: &str) -> Peer {
+pub fn range(text: &str) -> Peer {
     Peer::Range(text.parse().unwrap())
 }
 
 /// The subnets `a` and `b` of one VPC, with everything allowed and `way_out` for the internet.
-fn open(way_out: Hop) -> Topology {
+pub fn open(way_out: Hop) -> Topology {
     let entry =
         |direction| AclEntry { number: 100, direction, allows: true, addresses: Addresses::everyone(), traffic: ALL };
     let routes = vec![
@@ -40,7 +40,7 @@ fn open(way_out: Hop) -> Topology {
 }
 
 /// In the subnet and the security group of its name.
-fn host(name: &str, private: Addresses) -> Host {
+pub fn host(name: &str, private: Addresses) -> Host {
     Host {
         name: name.into(),
         subnet: name.into(),
@@ -207,11 +207,19 @@ proptest! {
     #![proptest_config(ProptestConfig::with_cases(2000))]
 
     #[test]
-    fn sets_behave_as_sets(a in prop::collection::vec(any_range(), 0..5), b in prop::collection::vec(any_range(), 0..5)) {
+    fn sets_behave_as_sets(
+        a in prop::collection::vec(any_range(), 0..5),
+        b in prop::collection::vec(any_range(), 0..5),
+    ) {
         let has = |ranges: &[IpNet], last| ranges.iter().any(|range| range.contains(&address(last)));
-        let those = |rule: fn(bool, bool) -> bool| set_of(&(0..16).filter(|it| rule(has(&a, *it), has(&b, *it))).collect::<Vec<_>>());
+        let those = |rule: fn(bool, bool) -> bool| {
+            set_of(&(0..16).filter(|it| rule(has(&a, *it), has(&b, *it))).collect::<Vec<_>>())
+        };
         let (x, y): (Addresses, Addresses) = (a.iter().copied().collect(), b.iter().copied().collect());
-        prop_assert_eq!([x.and(&y), x.within(&y), x.without(&y)], [those(|a, b| a || b), those(|a, b| a && b), those(|a, b| a && !b)]);
+        prop_assert_eq!(
+            [x.and(&y), x.within(&y), x.without(&y)],
+            [those(|a, b| a || b), those(|a, b| a && b), those(|a, b| a && !b)]
+        );
     }
 
     #[test]
@@ -221,7 +229,8 @@ proptest! {
         callees in prop::collection::vec(8u8..16, 1..4),
         unread in 0..4,
     ) {
-        let is_open = callers.iter().all(|from| callees.iter().all(|to| gets_through(&topology, address(*from), address(*to))));
+        let is_open =
+            callers.iter().all(|from| callees.iter().all(|to| gets_through(&topology, address(*from), address(*to))));
         let (a, b) = (host("a", set_of(&callers)), host("b", set_of(&callees)));
         let mut path = Path::new(&topology);
         path.private(&a, &b, HTTPS);

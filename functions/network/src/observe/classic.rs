@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use drover::aws::elb::types::LoadBalancerDescription;
-
 use drover::groups::PoolName;
 
 use super::balancers::{Balancer, Health, Kind, Listener, Pool};

@@ -50,7 +50,7 @@ pub async fn of(aws: &Aws, groups: &[Group]) -> Result<Vec<Running>> {
 
 pub async fn manager(aws: &Aws, name: &ManagerName) -> Result<Manager> {
     let (key, unfound) = match name {
-        ManagerName::Instance(id) => ("instance-id", Manager::Missing(id.clone())),
+        ManagerName::Instance(id) => ("instance-id", Manager::Missing(id.to_string())),
         ManagerName::Address(address) => {
             let address = Addresses::from(std::net::IpAddr::from(*address));
             let key = if address.overlaps(&Addresses::private()) { "private-ip-address" } else { "ip-address" };

@@ -11,15 +11,15 @@ mod vpc;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use drover::aws::{Aws, filter};
-use drover::settings::ClusterName;
+use drover::aws::filter;
 use drover::{Error, Result};
+use futures::future::OptionFuture;
 use futures::join;
 
 use self::balancers::{Balancer, Pool};
 use self::groups::{Group, Site};
+use crate::handler::Network;
 use crate::model::{Addresses, Host, Topology};
-use crate::settings::ManagerName;
 
 /// Reads of one kind that are in flight together: few, since the account shares each API's rate limit.
 const AT_ONCE: usize = 4;
@@ -65,17 +65,16 @@ impl Observation {
     }
 }
 
-pub async fn read(aws: &Aws, cluster: &ClusterName, manager: Option<&ManagerName>) -> Observation {
+pub async fn read(Network { cluster, aws, settings }: &Network) -> Observation {
     let mut seen = Observation { cluster: cluster.to_string(), region: aws.region().into(), ..Observation::default() };
     let mut groups = seen.note(Observation::GROUPS, groups::read(aws, cluster).await);
     if groups.is_empty() {
         return seen;
     }
-    let manager =
-        async { if let Some(name) = manager { instances::manager(aws, name).await.map(Some) } else { Ok(None) } };
+    let manager = OptionFuture::from(settings.manager.as_ref().map(|name| instances::manager(aws, name)));
     let (running, templates, manager) = join!(instances::of(aws, &groups), templates::of(aws, &groups), manager);
     let running = seen.note("instances", running);
-    seen.manager = seen.note("manager", manager);
+    seen.manager = seen.note("manager", manager.transpose());
 
     let in_use = running.iter().map(|instance| &instance.host.subnet);
     let own =

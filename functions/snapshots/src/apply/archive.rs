@@ -2,10 +2,9 @@
 
 use std::time::Duration;
 
-use drover::Result;
 use drover::aws::s3::types::{AnnotationDirective, CompletedMultipartUpload, CompletedPart};
 use drover::aws::{During, patient};
-use drover::time::{self, Timestamp};
+use drover::{Invocation, Result, time};
 use futures::{StreamExt, TryStreamExt, stream};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
@@ -18,13 +17,11 @@ const MOST_PARTS: u64 = 10_000;
 const PARTS_AT_ONCE: usize = 8;
 /// S3 answers a copy only when it is done.
 const COPY_TIMEOUT: Duration = Duration::from_secs(300);
-/// If this is not enough, the bucket's lifecycle rule has to clear the parts away.
-const ABORT_TIMEOUT: Duration = Duration::from_secs(2);
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'.').remove(b'_');
 
 /// The new copy; `None` if time ran out.
-pub async fn copy(function: &Snapshots, original: &Version, until: Timestamp) -> Option<Result<Version>> {
-    let copy = Copy { function, original, new: original.archived() };
+pub async fn copy(function: &Snapshots, original: &Version, invocation: &Invocation) -> Option<Result<Version>> {
+    let (copy, until) = (Copy { function, original, new: original.archived() }, invocation.stop_at);
     if original.size <= PART {
         return time::before(until, copy.whole()).await;
     }
@@ -35,7 +32,8 @@ pub async fn copy(function: &Snapshots, original: &Version, until: Timestamp) ->
     let copied = time::before(until, copy.in_parts(&upload)).await;
     if !matches!(copied, Some(Ok(_))) {
         let abort = function.aws.s3().abort_multipart_upload().bucket(copy.bucket()).key(copy.key()).upload_id(upload);
-        abort.customize().config_override(patient(ABORT_TIMEOUT)).send().await.ok();
+        // If this fails, the bucket's lifecycle rule has to clear the parts away.
+        time::before(invocation.reply_at, abort.send()).await;
     }
     copied
 }

@@ -5,26 +5,32 @@ mod remove;
 
 use drover::aws::During;
 use drover::aws::s3::types::{Tag, Tagging};
-use drover::time::{self, Timestamp};
-use drover::{Change, Error, Finding, Report, Result, Severity};
+use drover::{Change, Error, Finding, Invocation, Report, Result, Severity, time};
 
 pub use self::remove::remove;
 use crate::handler::Snapshots;
 use crate::observe::inspect::{self, forget};
 use crate::observe::{Condition, Inventory, Version, has_vanished, tag};
-use crate::plan::Work;
-use crate::plan::record;
+use crate::plan::{Work, record};
 use crate::verify::Verifier;
 
 /// Does one piece of work, and shows its effect in the inventory. A dry run reads, and pretends the rest.
-pub async fn work(work: &Work, function: &Snapshots, inventory: &mut Inventory, until: Timestamp, report: &mut Report) {
-    let version = work.version();
+pub async fn work(
+    work: &Work,
+    function: &Snapshots,
+    inventory: &mut Inventory,
+    invocation: &Invocation,
+    report: &mut Report,
+) {
+    let (version, until) = (work.version(), invocation.stop_at);
     let done = match work {
         Work::Verify(_) => {
             time::before(until, verify(function, version)).await.map(|it| it.map(|it| (version.clone(), it)))
         }
         Work::Archive(_) if report.is_dry_run() => Some(Ok((version.archived(), Condition::Good))),
-        Work::Archive(_) => archive::copy(function, version, until).await.map(|it| it.map(|it| (it, Condition::Good))),
+        Work::Archive(_) => {
+            archive::copy(function, version, invocation).await.map(|it| it.map(|it| (it, Condition::Good)))
+        }
     };
     let (subject, condition) = match done {
         None => return,

@@ -7,8 +7,7 @@ use drover::time::Timestamp;
 use drover::{Error, Result};
 
 use super::{Condition, Inventory, Place, Snapshot, Stored, Version};
-use crate::name;
-use crate::name::SIDECARS;
+use crate::name::{self, SIDECARS};
 use crate::settings::Settings;
 
 /// Three servers that save hourly and are never trimmed take nine years to write this many.

@@ -29,7 +29,8 @@ pub(super) fn findings(judged: &[Judged], settings: &Settings, now: Timestamp) -
     if ids.len() > 1 {
         let ids = Vec::from_iter(ids).join(", ");
         let message = format!("There are snapshots of several clusters, each with a history of its own: {ids}.");
-        let fix = "If no rebuild was meant, a server has founded an empty cluster. Compare: kubectl get namespace kube-system -o jsonpath='{.metadata.uid}'";
+        let fix = "If no rebuild was meant, a server has founded an empty cluster. Compare: \
+                   kubectl get namespace kube-system -o jsonpath='{.metadata.uid}'";
         findings.push(Finding::new(Severity::Warning, "several-clusters", &settings.source, message).fix(fix));
     }
     findings

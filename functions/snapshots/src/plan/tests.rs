@@ -76,6 +76,23 @@ fn a_damaged_cold_or_misdated_snapshot_stays_and_its_slot_goes_to_a_good_one() {
 }
 
 #[test]
+fn copies_of_one_name_from_two_clusters_both_stay() {
+    let mut bucket = Bucket::new("last=1", false, true);
+    daily(&mut bucket, 0..3, |_, _| {});
+    let mut twin = stored("a", at(0));
+    (twin.version.id, twin.version.replaced_at) = ("0".into(), Some(at(0)));
+    twin.facts.as_mut().unwrap().cluster_id = Some("other".into());
+    bucket.put(at(0), twin);
+    bucket.settings.purge_after = Duration::ZERO;
+
+    bucket.run(at(49));
+
+    let again = plan(&bucket.inventory, &bucket.settings, at(49));
+    assert_eq!((days_in(&bucket, Place::Source), again.judged[2].snapshot.copies.len()), (vec![0, 2], 2));
+    assert!(again.findings.iter().any(|finding| finding.code == "snapshot-disputed"));
+}
+
+#[test]
 fn a_keeper_that_lives_only_as_an_old_version_is_purged_only_once_archived_and_after_the_delay() {
     for has_archive in [false, true] {
         let mut bucket = Bucket::new("last=2", has_archive, true);
@@ -170,9 +187,15 @@ proptest! {
         let newest = |bucket: &Bucket, id: Option<&str>| {
             let is_good = |copy: &Stored| {
                 let Version { etag, is_cold, name, .. } = &copy.version;
-                etag == "sound" && !is_cold && !name.contains("weekly") && copy.facts.as_ref().unwrap().cluster_id.as_deref() == id
+                etag == "sound"
+                    && !is_cold
+                    && !name.contains("weekly")
+                    && copy.facts.as_ref().unwrap().cluster_id.as_deref() == id
             };
-            let good = bucket.inventory.values().filter(|it| it.copies.iter().any(|copy| is_good(copy) && copy.version.written_at >= it.time));
+            let good = bucket
+                .inventory
+                .values()
+                .filter(|it| it.copies.iter().any(|copy| is_good(copy) && copy.version.written_at >= it.time));
             good.map(|it| it.time).max()
         };
         let before = [None, Some("real")].map(|id| newest(&bucket, id));
@@ -186,15 +209,23 @@ proptest! {
         for removal in bucket.run(at(600)) {
             for target in &removal.waves[0] {
                 let snapshot = &before[&target.version().name];
-                prop_assert!(!snapshot.copies[0].facts.as_ref().unwrap().is_locked && snapshot.copies[0].version.written_at == snapshot.time);
-                prop_assert_eq!(matches!(target, Target::Purge(_)), target.version().replaced_at.is_some_and(|time| time <= at(600 - 168)));
+                prop_assert!(
+                    !snapshot.copies[0].facts.as_ref().unwrap().is_locked
+                        && snapshot.copies[0].version.written_at == snapshot.time
+                );
+                prop_assert_eq!(
+                    matches!(target, Target::Purge(_)),
+                    target.version().replaced_at.is_some_and(|time| time <= at(600 - 168))
+                );
             }
         }
         for (name, was) in &before {
             let is = bucket.inventory.get(name);
             prop_assert!(!name.contains("weekly") || is == Some(was));
             for copy in is.iter().flat_map(|it| &it.copies).filter(|copy| !copy.version.is_current()) {
-                prop_assert!(is.unwrap().markers.iter().any(|marker| !marker.is_sidecar && marker.place == copy.version.place));
+                prop_assert!(
+                    is.unwrap().markers.iter().any(|marker| !marker.is_sidecar && marker.place == copy.version.place)
+                );
             }
         }
     }
@@ -205,7 +236,10 @@ proptest! {
         let again = plan(&bucket.inventory, &bucket.settings, at(600));
         prop_assert_eq!((&again.work, &again.removals), (&vec![], &vec![]));
         for judged in &again.judged {
-            let is_safe = |copy: &Stored| copy.condition == Condition::Good && (bucket.settings.archive.is_none() || copy.version.place == Place::Archive);
+            let is_safe = |copy: &Stored| {
+                copy.condition == Condition::Good
+                    && (bucket.settings.archive.is_none() || copy.version.place == Place::Archive)
+            };
             prop_assert!(!matches!(judged.fate, Fate::Keep(_)) || judged.snapshot.copies.iter().any(is_safe));
             prop_assert_eq!(judged.name.contains("weekly"), judged.fate == Fate::Stay(Doubt::Foreign));
         }

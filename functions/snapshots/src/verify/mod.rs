@@ -109,6 +109,19 @@ mod tests {
     }
 
     #[test]
+    fn takes_the_zip64_records_of_a_snapshot_past_four_gigabytes() {
+        let find = |signature: &[u8]| ZIPPED.windows(4).rposition(|bytes| bytes == signature).unwrap();
+        let (descriptor, entry, end) = (find(b"PK\x07\x08"), find(b"PK\x01\x02"), find(b"PK\x05\x06"));
+        // The descriptor's sizes take eight bytes each, and the directory's fields are all ones.
+        let sizes: Vec<_> = ZIPPED[descriptor + 8..entry].chunks(4).flat_map(|size| [size, &[0; 4]].concat()).collect();
+        let directory = [&ZIPPED[entry..entry + 20], &[0xff; 8], &ZIPPED[entry + 28..end]].concat();
+        let records = [&b"PK\x06\x06"[..], &[0; 52], b"PK\x06\x07", &[0; 16]].concat();
+        let last = [&ZIPPED[end..end + 8], &[0xff; 12], &[0; 2]].concat();
+        let zip64 = [&ZIPPED[..descriptor + 8], &sizes, &directory, &records, &last].concat();
+        assert_eq!(verdict("s.zip", &zip64, 64), Condition::Good);
+    }
+
+    #[test]
     fn a_flip_in_any_field_that_unzipping_relies_on_is_caught() {
         let find = |signature: &[u8]| ZIPPED.windows(4).rposition(|bytes| bytes == signature).unwrap();
         let (descriptor, entry, end) = (find(b"PK\x07\x08"), find(b"PK\x01\x02"), find(b"PK\x05\x06"));
@@ -126,13 +139,19 @@ mod tests {
         #[test]
         fn the_verdict_does_not_depend_on_how_the_bytes_arrive(chunk in 1..700usize, bit in 0..8 * 1056usize) {
             let mut plain = snapshot(2);
-            prop_assert_eq!((verdict("s", &plain, chunk), verdict("s.zip", ZIPPED, chunk)), (Condition::Good, Condition::Good));
+            prop_assert_eq!(
+                (verdict("s", &plain, chunk), verdict("s.zip", ZIPPED, chunk)),
+                (Condition::Good, Condition::Good)
+            );
             plain[bit / 8] ^= 1 << (bit % 8);
             prop_assert_eq!(verdict("s", &plain, chunk), corrupt("its SHA-256 does not match its trailer"));
         }
 
         #[test]
-        fn noise_after_a_zips_header_is_never_good(noise in prop::collection::vec(any::<u8>(), 0..300), keep in 0..40usize) {
+        fn noise_after_a_zips_header_is_never_good(
+            noise in prop::collection::vec(any::<u8>(), 0..300),
+            keep in 0..40usize,
+        ) {
             prop_assert_ne!(verdict("s.zip", &[&ZIPPED[..keep], &noise].concat(), 50), Condition::Good);
         }
     }

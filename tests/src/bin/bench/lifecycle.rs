@@ -12,7 +12,7 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::Api;
 use serde_json::json;
 
-use crate::{RUNS, Targets, Times};
+use crate::{CLOSE_RUNS, RUNS, Targets, Times};
 
 const LEAST_SPEED_UP: f64 = 10.0;
 const MOST_OVERHEAD: f64 = 1.25;
@@ -29,8 +29,10 @@ enum Work {
 pub async fn bench(targets: &mut Targets) {
     for (name, work) in [("110 pods", Work::FullNode), ("6 replicas under maxUnavailable: 1", Work::UnderBudget)] {
         let (mut theirs, mut limit, mut ours, mut peak) = (Vec::new(), Vec::new(), Vec::new(), 0.0f64);
-        for _ in 0..RUNS {
-            theirs.push(measure(work, kubectl).await);
+        for run in 0..CLOSE_RUNS {
+            if run < RUNS {
+                theirs.push(measure(work, kubectl).await);
+            }
             limit.push(measure(work, bare_client).await);
             let drain = async |sandbox: &Sandbox, host: &Host| {
                 let (took, megabytes) = drover(sandbox, host, lifecycle(sandbox)).await;
@@ -100,7 +102,9 @@ async fn bare_client(sandbox: &Sandbox, host: &Host) -> Duration {
         }
     };
     join_all(sandbox.pods_on(&host.name).await.into_iter().map(evict)).await;
-    until("no pod is left", async || sandbox.pods_on(&host.name).await.is_empty()).await;
+    while !sandbox.pods_on(&host.name).await.is_empty() {
+        tokio::time::sleep(Duration::from_millis(5)).await;
+    }
     began.elapsed()
 }
 

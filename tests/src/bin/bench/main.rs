@@ -12,11 +12,13 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 const RUNS: usize = 3;
+/// For figures that are compared within a quarter of each other.
+const CLOSE_RUNS: usize = 9;
 
 #[tokio::main]
 async fn main() -> ExitCode {
     let is_wanted = |name: &str| std::env::args().nth(1).is_none_or(|only| only == name);
-    println!("Median of {RUNS} runs (least to most). Each starts a new process.");
+    println!("Medians (least to most). Each starts a new process.");
     let mut targets = Targets::default();
     if is_wanted("start") {
         start::bench(&mut targets).await;

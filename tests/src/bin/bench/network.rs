@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use drover_tests::Sandbox;
-use drover_tests::aws::vpc::{Front, Nodes, WORLD};
+use drover_tests::aws::vpc::WORLD;
 use serde_json::json;
 
 use crate::{RUNS, Targets, Times};
@@ -18,11 +18,7 @@ pub async fn bench(targets: &mut Targets) {
         let sandbox = Sandbox::bare().await;
         let vpc = sandbox.add_vpc().await;
         vpc.add_control_plane().await;
-        let front = vpc.security_group("alb", &[("tcp/443", WORLD)]).await;
-        let own = vpc.security_group("agents", &[("tcp/80", &front)]).await;
-        let hosts = vpc.add_nodes(Nodes { name: "agents", groups: &[&own], ..Nodes::default() }).await;
-        let alb = vpc.add_front(Front { name: "app", is_alb: true, group: Some(&front), ..Front::default() }).await;
-        vpc.forward(&alb, 443, 80, Some("agents")).await;
+        let hosts = vpc.add_rancher(WORLD).await;
         // Beside the two servers.
         hosts.iter().for_each(|host| drop(sandbox.multiply(host, nodes / 2 - 1)));
 

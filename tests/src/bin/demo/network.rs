@@ -1,7 +1,7 @@
 //! Nodes reach the Rancher URL on 80 and not on 443.
 
 use drover_tests::Sandbox;
-use drover_tests::aws::vpc::{Front, Nodes, RANGE, WORLD};
+use drover_tests::aws::vpc::RANGE;
 use serde_json::json;
 
 use crate::narrator::Narrator;
@@ -13,13 +13,7 @@ pub async fn chapter(sandbox: &Sandbox, narrator: &Narrator) {
     );
     let vpc = sandbox.add_vpc().await;
     vpc.add_control_plane().await;
-    let front = vpc.security_group("alb", &[("tcp/80", WORLD), ("tcp/443", RANGE)]).await;
-    let own = vpc.security_group("agents", &[("tcp/80", &front)]).await;
-    vpc.add_nodes(Nodes { name: "agents", groups: &[&own], ..Nodes::default() }).await;
-    let alb = vpc.add_front(Front { name: "rancher", is_alb: true, group: Some(&front), ..Front::default() }).await;
-    for port in [80, 443] {
-        vpc.forward(&alb, port, 80, Some("agents")).await;
-    }
+    vpc.add_rancher(RANGE).await;
 
     narrator.say("you", "ask for an audit");
     let audit = sandbox.network().on_log(|_| {}).invoke(json!({})).await;

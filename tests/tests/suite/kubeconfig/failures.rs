@@ -10,11 +10,7 @@ use super::{NONE, assert_settled, published, revoke, run, void};
 
 /// Invokes it, and kills it just after its `nth` write. False if it finished with fewer.
 async fn killed_after(sandbox: &Sandbox, lambda: &Lambda, event: &Value, nth: usize) -> bool {
-    let mut writes = 0;
-    sandbox.wire.inject(Fault::KillAfter, move |call| {
-        writes += usize::from(call.is_write());
-        call.is_write() && writes == nth
-    });
+    sandbox.wire.kill_after_write(nth);
     let is_killed = lambda.invoke(event.clone()).await.reply.is_none();
     sandbox.wire.heal();
     assert_eq!(sandbox.broken_files().await, NONE, "after write {nth} of {event}");
@@ -60,12 +56,8 @@ async fn an_uninstall_killed_after_any_write_is_finished_by_the_next() {
     let (sandbox, lambda) = published().await;
     let (_collector, uninstall) = (sandbox.plane.collect_garbage(), json!({"action": "uninstall"}));
     for nth in 1.. {
-        let mut writes = 0;
         sandbox.write_source(sandbox.plane.pki.kubeconfig_as(&sandbox.api_url, "token: expired")).await;
-        sandbox.wire.inject(Fault::KillAfter, move |call| {
-            writes += usize::from(call.is_write());
-            call.is_write() && writes == nth
-        });
+        sandbox.wire.kill_after_write(nth);
         let is_killed = lambda.invoke(uninstall.clone()).await.reply.is_none();
         sandbox.wire.heal();
         // Its own file outlasts its account by one write.

@@ -42,7 +42,9 @@ async fn check_names_what_is_missing_and_writes_nothing() {
     assert!(healthy.codes().is_empty() && healthy.changes().is_empty());
     assert_eq!(lambda.set("DROVER_PROFILES", "ci=nothing").invoke(check.clone()).await.codes(), ["role-missing"]);
 
-    let reader = json!({"metadata": {"name": "reader"}, "rules": [{"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list"]}]});
+    let reader = json!({
+        "metadata": {"name": "reader"}, "rules": [{"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list"]}],
+    });
     sandbox.create("/apis/rbac.authorization.k8s.io/v1/clusterroles", reader).await;
     let token = sandbox.token_with("reader").await;
     sandbox.write_source(sandbox.plane.pki.kubeconfig_as(&sandbox.api_url, &format!("token: {token}"))).await;

@@ -109,7 +109,9 @@ async fn a_binding_that_a_tenant_names_after_an_account_is_deleted_and_moves_no_
     let live = objects.iter().rfind(|object| object["kind"] == "ClusterRoleBinding").unwrap();
     for name in [live["metadata"]["name"].as_str().unwrap(), "drover:system.publisher-253402207200"] {
         let metadata = json!({"name": name, "labels": live["metadata"]["labels"]});
-        let binding = json!({"metadata": metadata, "roleRef": {"kind": "ClusterRole", "name": "edit"}, "subjects": live["subjects"]});
+        let binding = json!({
+            "metadata": metadata, "roleRef": {"kind": "ClusterRole", "name": "edit"}, "subjects": live["subjects"],
+        });
         sandbox.create("/apis/rbac.authorization.k8s.io/v1/namespaces/shop/rolebindings", binding).await;
 
         assert_eq!(run(&lambda).await.changes(), [format!("delete-binding {name}")]);

@@ -1,5 +1,6 @@
 //! What leaves a terminating node, in what order, and what the hook waits for.
 
+use drover_tests::aws::scaling::{LAUNCHING, TERMINATING};
 use drover_tests::kubernetes::{PODS, merged};
 use drover_tests::{Fault, Sandbox, until};
 use serde_json::{Value, json};
@@ -127,12 +128,30 @@ async fn does_not_complete_the_hook_on_the_word_of_a_watch_that_hangs() {
     let host = sandbox.agent().await;
     sandbox.wire.inject(Fault::Hang, |call| call.is("watch pods"));
     // The final list fails until the pod is there, so the drain cannot end before that.
-    sandbox.wire.inject(Fault::FAIL, |call| call.is("get pods") && !call.mentions("limit="));
+    sandbox.wire.inject(Fault::FAIL, |call| call.is("get pods") && !call.mentions("resourceVersion=0"));
     let invocation = sandbox.lifecycle().timeout(8).start(sandbox.terminate(&host));
     until("the watch hangs", async || !sandbox.wire.calls_to("watch pods").is_empty()).await;
     sandbox.run_pod("late-2", &host, json!({})).await;
     sandbox.wire.heal();
     assert!(!invocation.await.is_finished() && sandbox.completion(&host).is_none());
+}
+
+#[tokio::test]
+async fn lists_only_its_own_nodes_pods_and_from_the_cache_until_the_last_has_gone() {
+    let sandbox = Sandbox::start().await;
+    let host = sandbox.agent().await;
+    sandbox.run_slow_pod("db-1", &host).await;
+    let (event, lists) = (sandbox.terminate(&host), || sandbox.wire.calls_to("get pods"));
+    let invocation = sandbox.lifecycle().start(event);
+
+    until("the drain is under way", async || sandbox.is_stopping("db-1").await).await;
+    assert!(lists().iter().all(|list| list.mentions("resourceVersion=0") && !list.mentions("limit=")));
+    sandbox.let_stop("db-1").await;
+    invocation.await;
+
+    assert_retired(&sandbox, &host).await;
+    assert!(lists().iter().all(|list| list.mentions(&format!("spec.nodeName%3D{}", host.name))));
+    assert!(!lists().last().unwrap().mentions("resourceVersion"));
 }
 
 #[tokio::test]
@@ -204,24 +223,9 @@ async fn does_not_wait_for_a_stopped_pod_that_only_a_finalizer_keeps() {
 }
 
 #[tokio::test]
-async fn keeps_the_node_of_an_instance_that_goes_to_the_warm_pool() {
-    let (sandbox, host) = one_agent().await;
-
-    assert!(sandbox.lifecycle().invoke(sandbox.send_to_warm_pool(&host)).await.is_finished());
-
-    assert_eq!(sandbox.completion(&host).unwrap().pods_left, NONE);
-    assert!(sandbox.is_cordoned(&host).await);
-}
-
-#[tokio::test]
 async fn keeps_the_node_while_someone_elses_hook_holds_the_instance() {
     let (sandbox, host) = one_agent().await;
-    sandbox
-        .scaling()
-        .groups
-        .get_mut(&host.group)
-        .unwrap()
-        .add_hook("ship-logs", drover_tests::aws::scaling::TERMINATING);
+    sandbox.scaling().groups.get_mut(&host.group).unwrap().add_hook("ship-logs", TERMINATING);
     let lifecycle = sandbox.lifecycle();
     let invocation = lifecycle.start(sandbox.terminate(&host));
 
@@ -235,12 +239,18 @@ async fn keeps_the_node_while_someone_elses_hook_holds_the_instance() {
 }
 
 #[tokio::test]
-async fn drains_an_instance_whose_root_volume_is_to_be_replaced() {
+async fn drains_an_instance_for_a_new_root_volume_and_takes_it_back() {
     let (sandbox, host) = one_agent().await;
-    let event =
-        sandbox.scaling().hold(&host, "ReplacingRootVolume:Wait", drover_tests::aws::scaling::TERMINATING).remove(0);
-
-    sandbox.lifecycle().invoke(event).await;
-
+    sandbox.servers(1).await;
+    let leaving = sandbox.scaling().hold(&host, "ReplacingRootVolume:Wait", TERMINATING).remove(0);
+    let lifecycle = sandbox.lifecycle();
+    lifecycle.invoke(leaving).await;
     assert_retired(&sandbox, &host).await;
+
+    let returning = sandbox.scaling().hold(&host, "Pending:Wait", LAUNCHING).remove(0);
+    let invocation = lifecycle.start(returning);
+    lifecycle.waits_for("its Node to appear").await;
+    sandbox.join(&host, json!({})).await;
+
+    assert_eq!((invocation.await.codes(), sandbox.state(&host)), (vec![], "InService".into()));
 }

@@ -96,9 +96,11 @@ async fn takes_an_instance_into_the_warm_pool_and_back() {
     let (host, lifecycle) = (sandbox.agent().await, sandbox.lifecycle());
     let labels = sandbox.node(&host).await.unwrap()["metadata"]["labels"].clone();
     sandbox.balancing().register("ingress", &host.ip, None);
+    sandbox.run_pod("web-1", &host, json!({})).await;
 
     let leaving = sandbox.send_to_warm_pool(&host);
-    lifecycle.invoke(leaving.clone()).await;
+    assert!(lifecycle.invoke(leaving.clone()).await.is_finished());
+    assert_eq!(sandbox.completion(&host).unwrap().pods_left, NONE);
     assert!(sandbox.is_cordoned(&host).await && sandbox.balancing().holding(&host).is_empty());
 
     let returning = sandbox.scaling().hold(&host, "Pending:Wait", LAUNCHING).remove(0);

@@ -2,7 +2,7 @@
 
 use drover_tests::access::LIFECYCLE_FILE;
 use drover_tests::aws::scaling::TERMINATING;
-use drover_tests::{AGENTS, Fault, Sandbox};
+use drover_tests::{AGENTS, Fault, SERVERS, Sandbox};
 use serde_json::json;
 
 use super::{NONE, ask, blocked_agent, one_agent};
@@ -46,6 +46,9 @@ async fn check_passes_a_sound_set_up_and_names_each_fault_without_writing() {
     assert_eq!(lifecycle.set("DROVER_DRY_RUN", "true").invoke(check.clone()).await.codes(), ["hooks-unattended"; 2]);
     let no_file = lifecycle.set("DROVER_KUBECONFIG", &format!("s3://{}/none", sandbox.bucket()));
     assert_eq!(no_file.invoke(check.clone()).await.codes(), ["waiting-for-credential"]);
+
+    sandbox.scaling().groups.get_mut(SERVERS).unwrap().has_warm_pool = true;
+    assert_eq!(lifecycle.invoke(check.clone()).await.codes(), ["server-warm-pool"]);
 
     let reads = [
         "DescribeAutoScalingGroups",

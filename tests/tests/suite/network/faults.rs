@@ -7,22 +7,23 @@ use drover_tests::aws::vpc::{Front, Nodes, RANGE, WORLD};
 use super::{agents, assert_mended, audit, site};
 
 #[tokio::test]
-async fn a_health_port_that_is_closed_behind_a_classic_load_balancer() {
+async fn a_classic_load_balancer_with_a_closed_health_port_and_a_private_subnet() {
     let (sandbox, vpc) = site().await;
     let front = vpc.security_group("elb", &[("tcp/443", WORLD)]).await;
     vpc.add_nodes(agents(&[&vpc.security_group("agents", &[("tcp/30443", &front)]).await])).await;
     let script = format!(
         "export AWS_DEFAULT_REGION=eu-west-1
-         aws elb create-load-balancer --load-balancer-name sso --subnets {} --security-groups {front} \
+         aws elb create-load-balancer --load-balancer-name sso --subnets {} {} --security-groups {front} \
              --listeners Protocol=TCP,LoadBalancerPort=443,InstancePort=30443
          aws elb configure-health-check --load-balancer-name sso \
              --health-check Target=HTTP:30021/ready,Interval=5,Timeout=2,UnhealthyThreshold=2,HealthyThreshold=2",
-        vpc.public[0]
+        vpc.public[0], vpc.private[1]
     );
     sandbox.shell(&script, &[]).await;
     sandbox.tag_group("agents", "drover:classic-load-balancers", "sso").await;
 
-    let found = assert_mended(&sandbox, &sandbox.network(), &["error lb-cannot-reach-nodes sso/sso:30443"]).await;
+    let expected = ["error lb-cannot-reach-nodes sso/sso:30443", "error lb-subnet-private sso"];
+    let found = assert_mended(&sandbox, &sandbox.network(), &expected).await;
 
     assert!(
         found.message("lb-cannot-reach-nodes").ends_with("No security group of agents lets tcp/30021 in from sso.")
@@ -65,6 +66,23 @@ async fn the_fix_for_a_hairpin_first_admits_the_nlbs_own_addresses() {
     vpc.elbv2(&format!("ModifyTargetGroup TargetGroupArn={pool} HealthCheckPort=8080"), "").await;
 
     assert_mended(&sandbox, &sandbox.network(), &["warning hairpin app"]).await;
+}
+
+#[tokio::test]
+async fn udp_that_was_opened_as_tcp_behind_an_nlb_that_cannot_stop_preserving() {
+    let (sandbox, vpc) = site().await;
+    let front = vpc.security_group("nlb", &[("udp/53", RANGE)]).await;
+    vpc.add_nodes(agents(&[&vpc.security_group("agents", &[("tcp/30053", &front)]).await])).await;
+    let nlb = vpc.add_front(Front { name: "dns", is_internal: true, group: Some(&front), ..Front::default() }).await;
+    vpc.forward_as(&nlb, "dns", "UDP", (53, 30053), Some("agents")).await;
+    let lambda = sandbox.network();
+
+    let found = audit(&sandbox, &lambda).await;
+    assert_eq!(found.verdicts(), ["error lb-cannot-reach-nodes dns/dns-53", "warning hairpin dns"]);
+    assert!(!found.fix("hairpin").contains("aws "));
+    sandbox.shell(&found.fix("lb-cannot-reach-nodes"), &[]).await;
+
+    assert_eq!(audit(&sandbox, &lambda).await.verdicts(), ["warning hairpin dns"]);
 }
 
 #[tokio::test]
@@ -172,6 +190,28 @@ async fn servers_that_are_not_behind_both_ports() {
     }
 
     assert_mended(&sandbox, &sandbox.network(), &["error control-plane-detached servers/9345"]).await;
+}
+
+#[tokio::test]
+async fn servers_that_were_registered_by_hand_or_have_no_listener() {
+    let sandbox = Sandbox::bare().await;
+    let vpc = sandbox.add_vpc().await;
+    vpc.rule("Authorize", &vpc.cluster_group, "all", RANGE).await;
+    let servers = vpc.add_nodes(Nodes { name: "servers", is_servers: true, ..Nodes::default() }).await;
+    let nlb = vpc.add_front(Front { name: "cp", is_internal: true, ..Front::default() }).await;
+    vpc.preserve_clients(&vpc.forward(&nlb, 6443, 6443, None).await, false).await;
+    sandbox.balancing().register("cp-6443", &servers[0].id, None);
+    let unheard = sandbox.add_target_group_with("cp-9345", 9345, &[("Protocol", "TCP"), ("VpcId", &vpc.id)]).await;
+    vpc.preserve_clients(&unheard, false).await;
+    sandbox.attach("servers", &unheard).await;
+
+    let found = audit(&sandbox, &sandbox.network()).await;
+    let expected = ["error control-plane-detached servers/9345", "warning control-plane-detached servers/6443"];
+    assert_eq!(found.verdicts(), expected);
+    // Until the group is attached to one port, nothing says which load balancer the other belongs on.
+    sandbox.shell(&found.fix("control-plane-detached"), &[]).await;
+
+    assert_mended(&sandbox, &sandbox.network(), &expected[..1]).await;
 }
 
 #[tokio::test]

@@ -104,12 +104,19 @@ async fn user_data_that_was_encoded_twice_or_folded_is_found_and_never_shown() {
     for (name, user_data) in &groups {
         vpc.add_nodes(Nodes { name, user_data, ..Nodes::default() }).await;
     }
+    let follow_default = "export AWS_DEFAULT_REGION=eu-west-1
+        id=$(aws autoscaling describe-auto-scaling-groups --auto-scaling-group-names twice --output text \
+            --query 'AutoScalingGroups[0].LaunchTemplate.LaunchTemplateId')
+        aws autoscaling update-auto-scaling-group --auto-scaling-group-name twice \
+            --launch-template LaunchTemplateId=$id,'Version=$Default'";
+    sandbox.shell(follow_default, &[]).await;
     let lambda = sandbox.network();
 
     let found = audit(&sandbox, &lambda).await;
     let subjects: Vec<_> =
         found.verdicts().iter().map(|verdict| verdict.split('/').next().unwrap().to_string()).collect();
     assert_eq!(subjects, ["error user-data-unreadable folded", "error user-data-unreadable twice"]);
+    assert_eq!(found.fix("user-data-unreadable").matches("modify-launch-template").count(), 1);
     assert!(!format!("{:?}", lambda.logs()).contains("s3cret"));
 
     sandbox.shell(&found.fix("user-data-unreadable"), &[("user-data.txt", config)]).await;

@@ -114,12 +114,3 @@ async fn reads_every_page_and_deletes_a_thousand_at_a_time() {
         sandbox.wire.calls_to("DeleteObjects").iter().map(|call| elements(&call.body, "ETag").len()).collect();
     assert_eq!(batches, [1000, 1000, 100]);
 }
-
-#[tokio::test]
-async fn refuses_a_policy_that_keeps_nothing() {
-    let site = Site::with(1, false).await;
-    assert!(
-        run(&site.pruning("last=0")).await.error.unwrap().contains("DROVER_KEEP is \"last=0\", which keeps nothing")
-    );
-    assert!(site.sandbox.wire.calls().is_empty());
-}

@@ -93,6 +93,38 @@ fn every_parameter_is_described_grouped_once_and_takes_its_default() {
 }
 
 #[test]
+fn the_rules_refuse_a_function_that_is_on_without_what_it_needs() {
+    let broken = |changes: &[(&str, &str)]| {
+        let stack = changes.iter().fold(stack(), |stack, (name, value)| stack.with(name, value).unwrap());
+        let is_broken = |name: &&str| {
+            let rule = stack.resolve(&TEMPLATE["Rules"][name]);
+            rule["RuleCondition"] == true && rule["Assertions"][0]["Assert"] == false
+        };
+        names("Rules").into_iter().filter(is_broken).collect::<Vec<_>>()
+    };
+    let cases = [
+        (("KubeconfigMode", "observe"), "LifecycleNeedsAKubeconfig", ("Kubeconfig", "s3://a/b")),
+        (("KubeconfigMode", "off"), "LifecycleNeedsAKubeconfig", ("LifecycleMode", "off")),
+        (("Snapshots", ""), "SnapshotsNeedAFolder", ("SnapshotsMode", "off")),
+        (("Zones", ""), "DnsNeedsZones", ("DnsMode", "off")),
+    ];
+    for (lack, rule, remedy) in cases {
+        assert_eq!((broken(&[lack]), broken(&[lack, remedy])), (vec![rule], vec![]));
+    }
+    assert_eq!(broken(&[("SourceKubeconfig", "")]), ["KubeconfigNeedsASource"]);
+}
+
+#[test]
+fn the_permissions_boundary_and_fips_reach_every_function() {
+    let boundary = "arn:aws:iam::111122223333:policy/limit";
+    let stack = stack().with("PermissionsBoundaryArn", boundary).unwrap().with("UseFips", "true").unwrap();
+    let boundaries =
+        stack.names("AWS::IAM::Role").into_iter().map(|role| stack.properties(role)["PermissionsBoundary"].clone());
+    assert_eq!(boundaries.collect::<Vec<_>>(), [boundary; 5]);
+    assert_eq!(FUNCTIONS.map(|function| stack.variable(function, "AWS_USE_FIPS_ENDPOINT").unwrap()), ["true"; 5]);
+}
+
+#[test]
 fn the_manual_lists_every_finding_and_no_other() {
     let (page, code) = (
         read("docs/findings.md"),

@@ -174,6 +174,6 @@ async fn the_timeouts_the_receive_count_and_the_heartbeats_fit_each_other() {
         let reply = sandbox.lifecycle().timeout(4).invoke(json!({"Records": batch})).await.reply.unwrap();
         assert_eq!(reply["batchItemFailures"] != json!([]), is_handed_back, "{count}");
     }
-    let rest = serde_json::from_str::<Value>(&sandbox.wire.calls_to("ChangeMessageVisibility")[0].body).unwrap()["VisibilityTimeout"].as_u64();
-    assert!(rest.unwrap() <= visibility);
+    let handed_back: Value = serde_json::from_str(&sandbox.wire.calls_to("ChangeMessageVisibility")[0].body).unwrap();
+    assert!(handed_back["VisibilityTimeout"].as_u64().unwrap() <= visibility);
 }

@@ -173,11 +173,17 @@ fn any_pods() -> impl Strategy<Value = Vec<Pod>> {
 proptest! {
     /// Calls fail, budgets open and close, and the invocation is killed, in any order.
     #[test]
-    fn is_safe_whatever_happens_and_ends_when_left_alone(pods in any_pods(), luck in prop::collection::vec(0..10u8, 0..120)) {
+    fn is_safe_whatever_happens_and_ends_when_left_alone(
+        pods in any_pods(),
+        luck in prop::collection::vec(0..10u8, 0..120),
+    ) {
         let mut scene = Scene::terminating(pods);
         for (turn, luck) in luck.into_iter().enumerate() {
             let version = turn.to_string();
-            scene.seen.budgets = seen([("web", luck % 2 == 0), ("db", luck == 3)].map(|(app, room)| Budget { version: version.clone(), ..budget(app, room) }));
+            scene.seen.budgets = seen(
+                [("web", luck % 2 == 0), ("db", luck == 3)]
+                    .map(|(app, room)| Budget { version: version.clone(), ..budget(app, room) }),
+            );
             for action in scene.step().actions {
                 let pods = scene.seen.pods.seen().unwrap().clone();
                 let mut running = pods.iter().filter(|pod| !pod.is_resident && !pod.has_stopped);
@@ -190,7 +196,11 @@ proptest! {
                     }
                     _ => {}
                 }
-                if luck == 7 { scene.end(&action, Outcome::Failed(Error::Event("500".into()))) } else { scene.perform(&action); }
+                if luck == 7 {
+                    scene.end(&action, Outcome::Failed(Error::Event("500".into())))
+                } else {
+                    scene.perform(&action);
+                }
             }
             if luck == 9 {
                 (scene.seen.attempts, scene.seen.looks, scene.seen.hook_open) = Default::default();

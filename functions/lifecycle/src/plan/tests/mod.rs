@@ -3,5 +3,7 @@
 mod drain;
 mod launch;
 mod limits;
+mod maintenance;
 mod server;
+mod targets;
 mod terminate;

@@ -138,13 +138,15 @@ proptest! {
             (scene.errand.instance, scene.seen) = (id(n), cluster.seen.clone());
             (scene, Vec::<Action>::new())
         });
-        let marked = |cluster: &Scene| cluster.seen.nodes.seen().unwrap().iter().filter(|node| node.is_marked()).count();
+        let marked =
+            |cluster: &Scene| cluster.seen.nodes.seen().unwrap().iter().filter(|node| node.is_marked()).count();
         // Then each in turn is left alone, so that every run ends with a mark.
         let calm = (0..3).flat_map(|who| [(who, 0)].into_iter().chain([(who, 1), (who, 7)].repeat(20)));
         for (who, luck) in turns.into_iter().chain(calm) {
             let (scene, in_flight) = &mut invocations[who];
             cluster.now = cluster.now.plus(Duration::from_millis(if luck == 0 { 31_000 } else { 200 }));
-            (scene.now, scene.lease, scene.seen.nodes) = (cluster.now, cluster.lease.clone(), cluster.seen.nodes.clone());
+            (scene.now, scene.lease, scene.seen.nodes) =
+                (cluster.now, cluster.lease.clone(), cluster.seen.nodes.clone());
             if luck < 5 {
                 for action in scene.step().actions {
                     if matches!(action, Action::Node(..) | Action::PassLease { .. }) {
