@@ -66,3 +66,28 @@ pub fn tag<'a>(group: &'a AutoScalingGroup, key: &str) -> Option<&'a str> {
 pub fn name_on(instance: &ec2::types::Instance) -> Option<&str> {
     instance.tags().iter().find(|tag| tag.key() == Some(GROUP_TAG))?.value()
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::aws::autoscaling::types::TagDescription;
+
+    proptest! {
+        #[test]
+        fn a_pool_is_listed_once_however_the_tag_names_it(
+            named in prop::collection::vec(("[aAbBé]", any::<bool>(), "[, \r\n]{1,3}"), 0..5),
+        ) {
+            let arn = |name: &str| format!("arn:targetgroup/{name}/1");
+            let text = named.iter().map(|(name, is_arn, gap)| if *is_arn { arn(name) } else { name.clone() } + gap);
+            let tag = TagDescription::builder().key(" Drover:Target-Groups").value(text.collect::<String>()).build();
+            let pools = pools(&AutoScalingGroup::builder().tags(tag).target_group_arns(arn("a")).build());
+            let distinct: BTreeSet<_> =
+                named.iter().map(|(name, ..)| name.to_lowercase()).chain(["a".into()]).collect();
+            prop_assert_eq!((pools.len(), pools[0].is_attached), (distinct.len(), true));
+        }
+    }
+}

@@ -49,3 +49,25 @@ impl fmt::Display for InstanceId {
         self.0.fmt(f)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn an_id_is_found_in_a_name_only_as_a_whole_word(
+            before in "([a-zé]{1,4}[-.]|[a-zé]|)",
+            digits in "[0-9a-f]{7,9}|[0-9a-f]{16,18}",
+            after in "([-.][a-zé]{1,4}|[g-zé]|)",
+        ) {
+            let is_word = |edge: Option<char>| edge.is_none_or(|edge| "-.".contains(edge));
+            let is_id =
+                is_word(before.chars().last()) && [8, 17].contains(&digits.len()) && is_word(after.chars().next());
+            let id = format!("i-{digits}");
+            prop_assert_eq!(InstanceId::within(&format!("{before}{id}{after}")), is_id.then_some(InstanceId(id)));
+        }
+    }
+}

@@ -10,6 +10,7 @@ use kube::config::{AuthInfo, Cluster, Kubeconfig};
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use secrecy::{ExposeSecret, SecretString};
+use serde::de::DeserializeOwned;
 
 use crate::Error;
 use crate::aws::{self, Aws, During};
@@ -104,7 +105,7 @@ pub async fn fetch(
 
 /// What the file's current context says. The error completes "the kubeconfig …".
 pub fn read(file: &[u8], api_url: Option<&ApiUrl>) -> Result<Access, String> {
-    let file = parse(file)?;
+    let file: Kubeconfig = parse(file)?;
     let (cluster, user) = current(&file)?;
     if let Some(key) = forbidden_key(cluster, user) {
         return Err(format!("uses `{key}`, which Drover refuses because nodes can write this file"));
@@ -118,7 +119,8 @@ pub fn read(file: &[u8], api_url: Option<&ApiUrl>) -> Result<Access, String> {
     Ok(Access { endpoint: Endpoint { url, roots: roots(cluster)?, tls_name }, credential: credential(user)? })
 }
 
-fn parse(file: &[u8]) -> Result<Kubeconfig, String> {
+/// YAML or JSON, within limits that keep a small file from taking much memory.
+pub fn parse<T: DeserializeOwned>(file: &[u8]) -> Result<T, String> {
     let budget = serde_saphyr::budget! { max_depth: DEEPEST, max_nodes: MOST_VALUES, max_aliases: MOST_ALIASES };
     serde_saphyr::from_slice_with_options(file, serde_saphyr::options! { budget: budget }).map_err(|error| {
         let place = error.location().map(|at| format!(": see line {}, column {}", at.line(), at.column()));
@@ -266,6 +268,12 @@ mod tests {
         assert!(refusal(&file(SERVER, "username: admin")).contains("neither a `token`"));
         assert!(refusal(&file(SERVER, "client-key-data: AAAA")).contains("needs both"));
         assert!(refusal(&file(SERVER, r#"token: "a\0b""#)).contains("characters"));
+    }
+
+    #[test]
+    fn refuses_a_file_that_is_nested_past_the_limit() {
+        let nested = |levels| parse::<serde_json::Value>(("[".repeat(levels) + &"]".repeat(levels)).as_bytes());
+        assert!(nested(DEEPEST).is_ok() && nested(DEEPEST + 1).unwrap_err().contains("limits of 32 levels"));
     }
 
     #[test]

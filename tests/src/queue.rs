@@ -79,11 +79,13 @@ impl Queue {
         for record in batch {
             let mut message = json!({"ReceiptHandle": record["receiptHandle"]});
             let is_listed = |failure: &Value| failure["itemIdentifier"] == record["messageId"];
+            let is_failed = |reply: &Value| reply["batchItemFailures"].as_array().unwrap().iter().any(is_listed);
+            let is_handed_back = || !invoked.verdicts().contains(&"error call-failed queue".into());
             match &invoked.reply {
-                Some(reply) if reply["batchItemFailures"].as_array().unwrap().iter().any(is_listed) => {}
-                Some(_) => drop(self.call("DeleteMessage", message).await),
-                // The invocation failed or was killed: skip ahead to the end of the visibility timeout.
-                None => {
+                Some(reply) if !is_failed(reply) => drop(self.call("DeleteMessage", message).await),
+                Some(_) if is_handed_back() => {}
+                // Skip ahead to the end of the visibility timeout.
+                _ => {
                     message["VisibilityTimeout"] = json!(0);
                     self.call("ChangeMessageVisibility", message).await;
                 }

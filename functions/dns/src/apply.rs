@@ -10,6 +10,7 @@ use drover::{Error, Finding, Report, Result};
 use crate::plan::Edit;
 use crate::record::{Data, Record};
 
+const INVALID_BATCH: &str = "InvalidChangeBatch";
 const MOST_VALUES: usize = 1000;
 const MOST_CHARACTERS: usize = 32_000;
 /// Enough to find several refused names among hundreds, without asking about each when the whole zone is denied.
@@ -21,7 +22,7 @@ pub async fn apply(mut edits: Vec<Edit>, route53: &Client, last_try: bool, repor
     edits.sort_by(|one, other| one.zone.cmp(&other.zone));
     let mut pending: Vec<_> = edits.chunk_by(|one, other| one.zone == other.zone).flat_map(batches).rev().collect();
     let (mut is_whole, mut splits) = (true, 0);
-    let may_be_one_names = |error: &Error| error.is_any(&["InvalidChangeBatch", "InvalidInput", "AccessDenied"]);
+    let may_be_one_names = |error: &Error| error.is_any(&[INVALID_BATCH, "InvalidInput", "AccessDenied"]);
     while let Some(batch) = pending.pop() {
         let sent = if report.is_dry_run() { Ok(()) } else { send(batch, route53).await };
         match sent {
@@ -77,12 +78,18 @@ async fn send(batch: &[Edit], route53: &Client) -> Result<()> {
     let batch =
         changes.collect::<Result<_, _>>().and_then(|changes| ChangeBatch::builder().set_changes(Some(changes)).build());
     let request = route53.change_resource_record_sets().hosted_zone_id(zone);
-    request
-        .change_batch(batch.map_err(|error| Error::unanswered(&operation, &error))?)
-        .send()
-        .await
-        .during(operation)
-        .map(drop)
+    let sent = request.change_batch(batch.map_err(|error| Error::unanswered(&operation, &error))?).send().await;
+    match sent.as_ref().err().and_then(|error| bare_refusal(error.raw_response()?.body().bytes()?)) {
+        Some(cause) => Err(Error::Call { operation, code: Some(INVALID_BATCH.into()), cause }),
+        None => sent.during(operation).map(drop),
+    }
+}
+
+/// Route53 may also refuse a batch in a form of its own, in which the SDK finds neither a code nor a message.
+fn bare_refusal(body: &[u8]) -> Option<String> {
+    let (_, refusal) = str::from_utf8(body).ok()?.split_once(&format!("<{INVALID_BATCH}"))?;
+    let messages: Vec<_> = refusal.split("<Message>").skip(1).filter_map(|rest| rest.split('<').next()).collect();
+    Some(format!("{INVALID_BATCH}: {}", messages.join(" ")))
 }
 
 fn change(action: ChangeAction, record: &Record) -> Result<Change, BuildError> {

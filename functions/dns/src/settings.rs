@@ -128,4 +128,9 @@ mod tests {
         }
         assert!(ZoneId::parse("example.com").is_err());
     }
+
+    #[test]
+    fn an_owner_has_up_to_two_hundred_characters() {
+        assert!(Owner::parse(&"a".repeat(200)).is_ok() && Owner::parse(&"a".repeat(201)).is_err());
+    }
 }

@@ -141,4 +141,13 @@ mod tests {
         let folder = S3Folder { bucket: "b".into(), prefix: "k/".into() };
         assert_eq!(Installation::of(&folder).0, "49d33cc6");
     }
+
+    proptest::proptest! {
+        #[test]
+        fn a_name_is_read_only_in_the_form_that_it_is_written(
+            name in "(system[./]|)(publisher|lifecycle|[aé.-]{0,3})-[+-]?[019]{0,20}",
+        ) {
+            proptest::prop_assert!(AccountName::parse(&name).is_none_or(|read| read.to_string() == name));
+        }
+    }
 }

@@ -83,7 +83,7 @@ impl Form {
             Self::Kubeconfig => "/users/0/user/token",
             Self::Terraform => "/token",
         };
-        Token::read(serde_saphyr::from_str::<Value>(body).ok()?.pointer(place)?.as_str()?)
+        Token::read(drover::kubeconfig::parse::<Value>(body.as_bytes()).ok()?.pointer(place)?.as_str()?)
     }
 }
 
@@ -117,5 +117,39 @@ fn drop_nulls(value: &mut Value) {
             fields.values_mut().for_each(drop_nulls);
         }
         _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use drover::kubeconfig::ApiUrl;
+    use drover::settings::Setting;
+    use drover::time::Timestamp;
+    use proptest::prelude::*;
+    use secrecy::ExposeSecret;
+
+    use super::*;
+    use crate::account::AccountName;
+
+    proptest! {
+        #[test]
+        fn a_file_gives_back_its_token_and_a_damaged_one_never_another_accounts(
+            form in prop::sample::select(vec![Form::Credential, Form::Kubeconfig, Form::Terraform]),
+            at in any::<prop::sample::Index>(),
+            junk in "[-:&*.{\"\n é]{1,3}",
+        ) {
+            let account = AccountName::parse("ci-1798200000").unwrap();
+            let endpoint = Endpoint { url: ApiUrl::parse("cp").unwrap(), roots: vec![vec![1]], tls_name: None };
+            let folder = S3Folder::parse("s3://b").unwrap();
+            let head = Letterhead { cluster: "prod".into(), endpoint, namespace: None, folder, region: "r".into() };
+            let token = Token::unsigned(&account, Timestamp::UNIX_EPOCH, Duration::from_hours(1));
+            let mut body = form.render(&head, &token).expose_secret().to_string();
+            prop_assert_eq!(form.token_in(&body).map(|read| read.text() == token.text()), Some(true));
+
+            body.insert_str(at.index(body.len()), &junk);
+            prop_assert!(form.token_in(&body).is_none_or(|read| read.account == account));
+        }
     }
 }

@@ -85,4 +85,20 @@ mod tests {
             assert_eq!(Holder::of_file(other), None, "{other}");
         }
     }
+
+    #[test]
+    fn a_name_has_up_to_forty_characters() {
+        assert!(
+            Holder::parse(&"a".repeat(40)).is_ok() && Holder::parse(&"a".repeat(41)).unwrap_err().contains("up to 40")
+        );
+    }
+
+    proptest::proptest! {
+        #[test]
+        fn a_path_is_only_ever_the_file_that_would_be_written_there(
+            path in "(system/|)(lifecycle|[aé./-]{0,3})(\\.exec|\\.credential|)\\.(yaml|json)",
+        ) {
+            proptest::prop_assert!(Holder::of_file(&path).is_none_or(|(holder, form)| holder.file(form) == path));
+        }
+    }
 }

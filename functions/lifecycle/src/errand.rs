@@ -12,6 +12,17 @@ pub struct Errand {
     pub purpose: Purpose,
     /// When the event was queued, or else when it arrived: the same on every redelivery.
     pub heard_at: Timestamp,
+    pub dated_by: DatedBy,
+}
+
+/// Where an errand's time comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DatedBy {
+    Event,
+    /// The group's activity, which for a new root volume may have begun with the instance's drain.
+    Activity,
+    /// Only the sweep that came upon it, so that each sweep gives it a later time.
+    Sweep,
 }
 
 impl Errand {

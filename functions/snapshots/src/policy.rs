@@ -76,7 +76,9 @@ impl Setting for Policy {
             }
             let value = words.next().ok_or(format!("gives {name} no value"))?;
             let (reach, expected) = match name.starts_with("within") {
-                true => (window(value).map(Reach::Within), "a span in y, m (months), w, d and h, such as 1y6m"),
+                true => {
+                    (window(value).map(Reach::Within), "a span of up to 100000 y, m (months), w, d or h, such as 1y6m")
+                }
                 false => (count(value).map(Reach::Count), "a count or unlimited"),
             };
             rules.push(Rule { name, period, reach: reach.ok_or(format!("gives {name} {value:?}, not {expected}"))? });
@@ -138,6 +140,7 @@ mod tests {
             ("daily=-7", "not a count"),
             ("within=30", "not a span"),
             ("within=90s", "not a span"),
+            ("within=100001d", "up to 100000"),
             ("daily", "no value"),
         ];
         for (text, why) in refusals {

@@ -124,6 +124,10 @@ impl Setting for Duration {
         if units.any(|unit| unit == "M") {
             return Err("could mean minutes or months: write m for minutes, or count days with d".into());
         }
+        // humantime panics on a sum that only just overflows.
+        if text.len() > 64 || text.split(|c: char| !c.is_ascii_digit()).any(|number| number.len() > 10) {
+            return Err("is too long for a duration".into());
+        }
         match humantime::parse_duration(&text.to_lowercase()) {
             Ok(duration) if duration > LONGEST => Err("is more than ten years".into()),
             Ok(duration) => Ok(duration),
@@ -251,6 +255,7 @@ mod tests {
         assert!(read::<Duration>("15M").unwrap_err().contains("minutes or months"));
         assert!(read::<Duration>("15").unwrap_err().contains("time unit needed"));
         assert!(read::<Duration>("900y").unwrap_err().contains("ten years"));
+        assert!(read::<Duration>("18446744073709551615s 1000ms").unwrap_err().contains("too long"));
         assert!(read::<ClusterName>("prod*").unwrap_err().contains("not a cluster name"));
         assert!(read::<S3Object>("s3://bucket/").unwrap_err().contains("folder"));
         assert!(read::<S3Object>("https://bucket/key").unwrap_err().contains("s3://"));

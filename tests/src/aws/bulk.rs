@@ -20,8 +20,12 @@ pub struct Bulk {
 impl Bulk {
     /// A verified snapshot for each of the last `count` hours.
     pub fn hourly(count: i64) -> Self {
+        Self::spaced(count, 3600)
+    }
+
+    pub fn spaced(count: i64, seconds_apart: i64) -> Self {
         let now = Timestamp::now().as_second();
-        Self { seconds: (0..count).rev().map(|hours| now - hours * 3600).collect(), content: Vec::new() }
+        Self { seconds: (0..count).rev().map(|n| now - n * seconds_apart).collect(), content: Vec::new() }
     }
 
     /// One snapshot, yet to be verified, of so many MiB of noise and their trailer.

@@ -199,8 +199,14 @@ pub(super) fn answer(world: &World, call: &Call) -> Response {
             .into_response();
     }
     let mut changed = zone.clone();
-    let refused = zones.refused_name.as_ref().filter(|name| elements(&call.body, "Name").contains(&name.as_str()));
-    match refused.map_or_else(|| changed.change(&call.body), |name| Err(format!("{name} is refused"))) {
+    // Route53 has two forms of refusal, and this one is in the form that the SDK cannot read.
+    if let Some(name) = zones.refused_name.as_ref().filter(|name| elements(&call.body, "Name").contains(&name.as_str()))
+    {
+        let messages = format!("<Messages><Message>{name} is refused</Message></Messages>");
+        return (StatusCode::BAD_REQUEST, format!("<InvalidChangeBatch>{messages}</InvalidChangeBatch>"))
+            .into_response();
+    }
+    match changed.change(&call.body) {
         Err(why) => error("route53", StatusCode::BAD_REQUEST, "InvalidChangeBatch", &why),
         Ok(harmed) => {
             if !harmed.is_empty() && !zones.allows_takeover {

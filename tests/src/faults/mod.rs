@@ -42,6 +42,14 @@ impl std::fmt::Display for Trial {
     }
 }
 
+/// Its operation and, for a list of Kubernetes objects, what sets it apart from the other lists of their kind.
+fn name(call: &Call) -> String {
+    let kinds =
+        [("resourceVersion=0", " from the cache"), ("labelSelector=node-role", " by label"), ("limit=", " by page")];
+    let kind = kinds.into_iter().find(|(query, _)| call.operation.starts_with("get ") && call.path.contains(query));
+    format!("{}{}", call.operation, kind.map_or("", |(_, kind)| kind))
+}
+
 fn block_on<T>(work: impl Future<Output = T>) -> T {
     tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(work)
 }
@@ -54,9 +62,10 @@ pub fn trials(scenario: Scenario) -> Vec<Trial> {
         let calls = setting.sandbox.wire.calls();
         setting.recover().await;
         let (expected, mut counts) = (Arc::new(setting.state().await), BTreeMap::<String, usize>::new());
-        assert!(!calls.is_empty() && setting.harm().await.is_empty(), "{scenario} goes wrong with no fault");
+        let is_done = expected.join("; ").contains(scenario.sign_of_success());
+        assert!(is_done && setting.harm().await.is_empty(), "{scenario} goes wrong with no fault: {expected:?}");
         let mut trials = Vec::new();
-        for Call { operation, .. } in calls {
+        for operation in calls.iter().map(name) {
             let nth = *counts.entry(operation.clone()).and_modify(|count| *count += 1).or_insert(1);
             let trial = |kind| Trial { scenario, kind, operation: operation.clone(), nth, expected: expected.clone() };
             trials.extend(Kind::ALL.map(trial));
@@ -109,7 +118,7 @@ impl Trial {
         let has_struck = Arc::new(AtomicBool::new(false));
         let (trial, strike, mut count, mut struck) = (self.clone(), has_struck.clone(), 0, None);
         setting.sandbox.wire.inject_with(move |call| {
-            let fault = Some(trial.kind.at(call)).filter(|_| call.is(&trial.operation))?;
+            let fault = Some(trial.kind.at(call)).filter(|_| name(call) == trial.operation)?;
             let request = Some((call.path.clone(), call.body.clone()));
             count += 1;
             if count == trial.nth {

@@ -22,6 +22,18 @@ pub enum Scenario {
 impl Scenario {
     pub const ALL: [Self; 6] = [Self::Agent, Self::Server, Self::Snapshots, Self::Dns, Self::Kubeconfig, Self::Network];
 
+    /// A part of the end state that shows that the work was done.
+    pub(super) fn sign_of_success(self) -> &'static str {
+        match self {
+            Self::Agent => r#"hook Some(("CONTINUE", 0, [])), cordons [Null, Null], 1 targets"#,
+            Self::Server => r#"hook Some(("CONTINUE", 0, [])), cordons [Null, Null], 2 targets, 2 members"#,
+            Self::Snapshots => "etcd/.metadata/0; etcd/0; archive; etcd/.metadata/0; etcd/0; finished: true",
+            Self::Dns => "green; green; ; 192.0.2.1",
+            Self::Kubeconfig => "old token void: true, due: []",
+            Self::Network => r#"findings: ["nodes-cannot-reach-lb"]"#,
+        }
+    }
+
     pub(super) async fn set_up(self) -> Setting {
         let sandbox = if self == Self::Kubeconfig { Sandbox::bare().await } else { Sandbox::start().await };
         let (function, work) = match self {

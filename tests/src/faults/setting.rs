@@ -53,20 +53,10 @@ impl Setting {
         if !matches!(self.work, Work::Leave { .. }) {
             return self.invoke(&function).await;
         }
-        for slice in 0..MOST_DELIVERIES {
+        for _ in 0..MOST_DELIVERIES {
             if is_enough() || queue.depth().await == 0 {
                 break;
             }
-            if slice == 3 {
-                println!(
-                    "SLOW {:?}",
-                    self.sandbox
-                        .list("/apis/policy/v1/poddisruptionbudgets")
-                        .await
-                        .first()
-                        .map(|it| it["status"].to_string())
-                );
-            } // TEMP
             queue.deliver(&function).await;
         }
     }

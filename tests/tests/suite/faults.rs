@@ -1,5 +1,7 @@
 //! A seeded sample of the fault campaign. `make faults` runs all of it.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use drover_tests::faults::{self, Kind, Outcome, Scenario};
 use ring::digest::{SHA256, digest};
 
@@ -11,7 +13,12 @@ fn withstands_a_sample(scenario: Scenario) {
     trials.sort_by_cached_key(|trial| digest(&SHA256, format!("{SEED} {trial}").as_bytes()).as_ref().to_vec());
     let (kills, others): (Vec<_>, Vec<_>) = trials.into_iter().partition(|trial| trial.kind == Kind::Kill);
     let sample = kills.into_iter().take(4).chain(others.into_iter().take(2)).collect();
-    faults::run(sample, 1, |trial, outcome| assert!(!matches!(outcome, Outcome::Broke(_)), "{trial}: {outcome:?}"));
+    let has_struck = AtomicBool::new(false);
+    faults::run(sample, 1, |trial, outcome| {
+        assert!(!matches!(outcome, Outcome::Broke(_)), "{trial}: {outcome:?}");
+        has_struck.fetch_or(outcome == Outcome::Withstood, Ordering::Relaxed);
+    });
+    assert!(has_struck.into_inner(), "no fault of the sample met its call");
 }
 
 #[test]

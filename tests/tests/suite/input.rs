@@ -1,5 +1,6 @@
 //! Seeded damage to everything that the binaries parse. The sandbox fails a test if a function crashes.
 
+use drover_tests::access::PUBLISHER_FILE;
 use drover_tests::playground::Playground;
 use drover_tests::stack::{TEMPLATE, pascal_case};
 use drover_tests::{Fault, LOOPBACK, Sandbox, samples};
@@ -39,6 +40,7 @@ fn awkward_text() -> impl Strategy<Value = String> {
         "Z",
         "0",
         "99999999999999999999",
+        "18446744073709551615s 1000ms",
         "-1",
         "1e99",
         "d",
@@ -136,10 +138,19 @@ async fn a_kubeconfig_past_a_limit_is_refused_in_little_memory() {
     sandbox.write_source("not one".into()).await;
     let usual = sandbox.kubeconfig().invoke(json!({})).await.peak_megabytes;
     // The scanner itself gives up on the first, at a place that it names.
-    for (bomb, cause) in bombs.into_iter().zip(["see line 4", "past Drover's limits", "past Drover's limits"]) {
-        sandbox.write_source(bomb + &sandbox.plane.pki.kubeconfig(&sandbox.api_url)).await;
+    for (bomb, cause) in bombs.iter().zip(["see line 4", "past Drover's limits", "past Drover's limits"]) {
+        sandbox.write_source(bomb.clone() + &sandbox.plane.pki.kubeconfig(&sandbox.api_url)).await;
         let invoked = sandbox.kubeconfig().invoke(json!({})).await;
         assert!(invoked.message("source-unusable").contains(cause), "{invoked:?}");
+        assert!(invoked.peak_megabytes < usual + 24.0, "{} MB against {usual}", invoked.peak_megabytes);
+    }
+
+    // Its own file is read twice: for its token, and as a way in.
+    let large = "#".repeat((4 << 20) + 1);
+    for (file, cause) in [(&bombs[2], "past Drover's limits"), (&large, "larger than 4 MiB")] {
+        sandbox.publish(PUBLISHER_FILE, file.clone()).await;
+        let invoked = sandbox.kubeconfig().invoke(json!({"action": "check"})).await;
+        assert!(invoked.message("call-failed").contains(cause), "{invoked:?}");
         assert!(invoked.peak_megabytes < usual + 24.0, "{} MB against {usual}", invoked.peak_megabytes);
     }
 }

@@ -8,14 +8,9 @@ use drover::aws::{Aws, During};
 /// The private addresses of its instances that are in service and running, in order.
 pub async fn addresses(aws: &Aws, group: &str) -> Result<Vec<String>> {
     let operation = format!("read the group {group}");
-    let listed = aws
-        .autoscaling()
-        .describe_auto_scaling_groups()
-        .auto_scaling_group_names(group)
-        .send()
-        .await
-        .during(&operation)?;
-    let instances = listed.auto_scaling_groups().iter().flat_map(|group| group.instances());
+    let request = aws.autoscaling().describe_auto_scaling_groups().auto_scaling_group_names(group);
+    let listed = request.into_paginator().items().send().try_collect().await.during(operation)?;
+    let instances = listed.iter().flat_map(|group| group.instances());
     let in_service = instances.filter(|instance| instance.lifecycle_state() == Some(&LifecycleState::InService));
     let ids: Vec<_> = in_service.filter_map(|instance| instance.instance_id.clone()).collect();
 

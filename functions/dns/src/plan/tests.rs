@@ -152,7 +152,25 @@ fn with_a_zone_mistyped_publishes_no_private_address_and_removes_nothing() {
     assert_eq!(places(&run(&mut seen, "a.example.com=inner b.example.com=outer", 1)), ["PUBLIC create b.example.com"]);
 }
 
+#[test]
+fn a_group_gives_no_more_addresses_than_a_record_holds() {
+    let mut seen = seeing(vec![zone("PRIVATE", "example.com", [])]);
+    seen.groups.insert("web".into(), Ok((0..401).map(|n| format!("10.0.{}.{}", n / 256, n % 256)).collect()));
+    assert_eq!(run(&mut seen, "a.example.com=asg:web", 0).edits[0].creates[0].values().len(), 400);
+}
+
 proptest! {
+    #[test]
+    fn a_leftover_marker_of_external_dns_claims_its_name_under_any_prefix(
+        prefix in "([a-zé_]{1,5}[-_.]){0,2}",
+        kind in "(a-|aaaa-|cname-)",
+        label in "[a-z][a-z-]{0,5}[a-z]",
+    ) {
+        let name = Name::listed(&format!("{label}.example.com"));
+        let zones = [zone("PUBLIC", "example.com", [record(&format!("{prefix}{kind}{name}"), "TXT", EXTERNAL)])];
+        prop_assert!(external_dns::claims(&zones, |_| true).get(&name).is_some_and(|claim| claim.is_certain));
+    }
+
     #[test]
     fn plans_settle_and_every_record_has_its_marker(
         rounds in prop::collection::vec("(([ab*]\\.)?example\\.com=(outer|inner|dual|gone) ){0,4}", 1..8),

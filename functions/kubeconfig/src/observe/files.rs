@@ -64,6 +64,7 @@ async fn read_one(
         }
         (Some(_), Some(version)) if version != VERSION => return Ok(Err("was published by a later Drover")),
         (Some(_), Some(_)) if is_small => {}
+        (Some(_), Some(_)) => return Ok(Err("is larger than 4 MiB")),
         _ => return Ok(Err("was not published by Drover")),
     }
     let body = String::from_utf8_lossy(&small_body(object.body, &operation).await?).into_owned();

@@ -126,7 +126,9 @@ mod tests {
             let mut text = sns(&eventbridge(hook_message())).to_string();
             let at = at % (text.len() - cut);
             text.replace_range(at..at + cut, &junk);
-            for notice in notices_in_text(&text).unwrap_or_default() {
+            let read = notices_in_text(&text);
+            prop_assert!(read.as_ref().err().is_none_or(|problem| problem.starts_with("not ")), "{read:?}");
+            for notice in read.unwrap_or_default() {
                 prop_assert!(!matches!(notice, Notice::Errand(instance, _) if instance != id(1)));
             }
         }

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 pub use self::envelope::notices_in_text;
 pub use self::notice::Notice;
-use crate::errand::Errand;
+use crate::errand::{DatedBy, Errand};
 
 #[derive(Debug)]
 pub enum Event {
@@ -45,7 +45,9 @@ pub fn errands(notices: Vec<Notice>, heard_at: Timestamp, report: &mut Report) -
     let mut errands = Vec::new();
     for notice in notices {
         match notice {
-            Notice::Errand(instance, purpose) => errands.push(Errand { instance, purpose, heard_at }),
+            Notice::Errand(instance, purpose) => {
+                errands.push(Errand { instance, purpose, heard_at, dated_by: DatedBy::Event })
+            }
             Notice::Ignored { subject, why } => report.detail("ignored", [json!({"subject": subject, "why": why})]),
         }
     }

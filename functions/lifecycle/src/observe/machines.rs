@@ -42,13 +42,21 @@ impl Machine {
             Some(InstanceStateName::Terminated) => Power::Terminated,
             _ => Power::Off,
         };
-        let started_at = instance.launch_time().and_then(timestamp).unwrap_or(Timestamp::MAX);
+        let started_at = instance.launch_time().and_then(timestamp);
         let root =
             instance.block_device_mappings().iter().filter(|disk| disk.device_name() == instance.root_device_name());
-        let booted_at = root.filter_map(|disk| timestamp(disk.ebs()?.attach_time()?)).fold(started_at, Ord::max);
+        let booted_at = root
+            .filter_map(|disk| timestamp(disk.ebs()?.attach_time()?))
+            .chain(started_at)
+            .max()
+            .unwrap_or(Timestamp::MIN);
         let interfaces = instance.network_interfaces().iter().filter_map(|interface| interface.attachment());
         let primary = interfaces.filter(|attachment| attachment.device_index() == Some(0));
-        let born_at = primary.filter_map(|attachment| timestamp(attachment.attach_time()?)).fold(started_at, Ord::min);
+        let born_at = primary
+            .filter_map(|attachment| timestamp(attachment.attach_time()?))
+            .chain(started_at)
+            .min()
+            .unwrap_or(Timestamp::MAX);
         let addresses = [instance.private_ip_address(), instance.ipv6_address()];
         let addresses = addresses
             .iter()

@@ -26,15 +26,15 @@ const FIRST_RETRY: Duration = Duration::from_millis(100);
 /// Whole objects are held one page at a time; a Node can be 20 KB.
 pub const PAGE: u32 = 200;
 
-/// Every object of a kind, starting from a consistent list.
-pub fn everything() -> Config {
+/// Starts from a consistent list. Before Kubernetes 1.31, that reads every object of the kind from etcd, however
+/// few are selected.
+pub fn consistent() -> Config {
     Config::default().page_size(PAGE)
 }
 
-/// The objects that `fields` select, starting from the API server's cache, which is indexed. Before Kubernetes 1.31
-/// a consistent list reads every object of the kind from etcd, and so does any list with a page size.
-pub fn cached(fields: &str) -> Config {
-    Config { page_size: None, ..Config::default().fields(fields).any_semantic() }
+/// Starts from the API server's cache, which is indexed. With a page size, kube would not ask for the cache.
+pub fn cached() -> Config {
+    Config { page_size: None, ..Config::default().any_semantic() }
 }
 
 /// Objects by UID.

@@ -26,7 +26,7 @@ use tokio::sync::watch::Receiver;
 use self::groups::{Group, Groups};
 use self::look::Looks;
 use self::machines::Machines;
-use self::mirror::{Mirror, Table, cached, everything};
+use self::mirror::{Mirror, Table, cached, consistent};
 use self::node::Node;
 use self::pod::{Attachment, Budget, Pod};
 use self::targets::Pools;
@@ -151,15 +151,17 @@ impl View<'_> {
         }
         let Lookout { function: Lifecycle { api, .. }, nodes, budgets, attachments, .. } = self.lookout;
         if watch.nodes && self.nodes.is_none() {
-            self.nodes = Some(nodes.get_or_init(|| Mirror::watch(api, everything(), Node::of)).subscribe());
+            self.nodes = Some(nodes.get_or_init(|| Mirror::watch(api, consistent(), Node::of)).subscribe());
         }
         let Some(node) = &watch.pods_on else { return };
         if self.drained.as_ref().is_none_or(|(drained, _)| drained != node) {
-            let pods = Mirror::watch(api, cached(&pod::on_node(node)), Pod::of);
+            // A cache may be stale, so only a drain's first invocation trusts it, to get the evictions going.
+            let config = if watch.is_new_drain { cached() } else { consistent() };
+            let pods = Mirror::watch(api, config.fields(&pod::on_node(node)), Pod::of);
             self.pods = Some(pods.subscribe());
             self.drained = Some((node.clone(), pods));
-            self.budgets = Some(budgets.get_or_init(|| Mirror::watch(api, everything(), Budget::of)).subscribe());
-            let attachments = attachments.get_or_init(|| Mirror::watch(api, everything(), Attachment::of));
+            self.budgets = Some(budgets.get_or_init(|| Mirror::watch(api, consistent(), Budget::of)).subscribe());
+            let attachments = attachments.get_or_init(|| Mirror::watch(api, consistent(), Attachment::of));
             self.attachments = Some(attachments.subscribe());
         }
     }

@@ -199,4 +199,19 @@ mod tests {
         assert_eq!((record.reason, record.cordoned, record.labelled), (Reason::WarmPool, true, false));
         assert_eq!(serde_json::to_string(&record).unwrap(), stored);
     }
+
+    proptest::proptest! {
+        /// Whoever can edit a Node can write anything in these.
+        #[test]
+        fn no_annotation_is_taken_for_an_instance_a_drain_or_a_server_by_accident(
+            text in r#"(aws://|\[|\{|"|server|i-|0|,|/|é|9999-12-31T23:59:59Z){0,6}"#,
+        ) {
+            let keys = [STAMP, RECORD, UNCORDONED, etcd::MARKED, "rke2.io/node-args", "rke2.io/internal-ip"];
+            let annotations = std::collections::BTreeMap::from(keys.map(|key| (key, &text)));
+            let metadata = serde_json::json!({"annotations": annotations, "labels": {ETCD_ROLE: "true"}});
+            let node = serde_json::json!({"metadata": metadata, "spec": {"providerID": text}});
+            let node = Node::of(serde_json::from_value(node).unwrap());
+            proptest::prop_assert_eq!((node.instance(), node.record, node.runs_etcd), (None, None, None));
+        }
+    }
 }

@@ -8,6 +8,7 @@ use drover::InstanceId;
 use drover::time::{Shift, Timestamp};
 
 use super::{Action, Edit, Plan, Stage};
+use crate::observe::machines::Machine;
 use crate::observe::node::{Node, Reason, Record};
 
 /// A drain that had timed out this long before it was asked for again is over, and the new one starts afresh.
@@ -58,11 +59,20 @@ impl Cordon {
     }
 }
 
+impl Node {
+    /// Whether it was drained to terminate, and its instance has since booted again, with a new root volume.
+    pub(super) fn has_come_back(&self, machine: &Machine) -> bool {
+        let is_earlier = |record: &Record| record.reason == Reason::Terminate && record.since < machine.booted_at;
+        self.record.as_ref().is_some_and(is_earlier) && !self.is_marked()
+    }
+}
+
 /// Passes once the Node is stamped and cordoned, with the record of that.
 pub(super) fn cordon(plan: &mut Plan, node: &Arc<Node>, mut cordon: Cordon) -> Stage<Record> {
     if cordon.excludes {
         cordon.lapsed_before = Some(plan.errand.heard_at.minus(plan.settings.drain_timeout + LAPSE));
         plan.step.watch.pods_on = Some(node.name.clone());
+        plan.step.watch.is_new_drain = node.record.is_none();
     }
     match cordon.of(node, &plan.errand.instance, plan.now) {
         (record, None) => Continue(record),

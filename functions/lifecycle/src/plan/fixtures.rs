@@ -9,7 +9,7 @@ use drover::time::Timestamp;
 use kube::core::Selector;
 
 use super::{Action, Outcome, Step, rehearsal, step};
-use crate::errand::{Errand, Hook, Purpose};
+use crate::errand::{DatedBy, Errand, Hook, Purpose};
 use crate::observe::census::Census;
 use crate::observe::groups::{Group, Groups, Phase};
 use crate::observe::look::{Look, Looks};
@@ -113,7 +113,7 @@ impl Scene {
         let settings = Settings::read(&Env::from_iter::<[(&str, &str); 0]>([])).unwrap();
         let answers =
             Looks { hooks: Some(vec![]), is_refreshing: Some(true), schedule: Some([].into()), ..Looks::default() };
-        let errand = Errand { instance: id(1), purpose, heard_at: at(0) };
+        let errand = Errand { instance: id(1), purpose, heard_at: at(0), dated_by: DatedBy::Event };
         Self { errand, seen, settings, now: at(0), lease: Lease::default(), answers }
     }
 

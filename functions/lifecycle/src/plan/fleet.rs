@@ -6,7 +6,7 @@ use std::time::Duration;
 use drover::{Finding, Severity};
 
 use super::{Action, Source, Verdict, hook};
-use crate::errand::{Errand, Hook, Purpose, Transition};
+use crate::errand::{DatedBy, Errand, Hook, Purpose, Transition};
 use crate::observe::groups::{Group, Phase};
 use crate::observe::hooks::HookSpec;
 use crate::observe::survey::{Fleet, HookedGroup};
@@ -43,6 +43,7 @@ pub fn waiting(fleet: &Fleet) -> Vec<Errand> {
                 instance: instance.clone(),
                 purpose: spec.transition.purpose(Hook { group: group.name.clone(), name: spec.name.clone() }),
                 heard_at: waiting_since.get(instance).map_or(fleet.at, |since| fleet.at.min(*since)),
+                dated_by: if waiting_since.contains_key(instance) { DatedBy::Activity } else { DatedBy::Sweep },
             }));
         }
     }

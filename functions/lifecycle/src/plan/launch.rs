@@ -6,7 +6,7 @@ use drover::time::{Shift, Timestamp, spoken};
 use drover::{Finding, Severity};
 
 use super::{Action, Edit, PASSED, Plan, Stage, Verdict, Wait, cordon, hook, targets};
-use crate::errand::Hook;
+use crate::errand::{DatedBy, Hook};
 use crate::observe::etcd::Vote;
 use crate::observe::groups::{Group, Phase};
 use crate::observe::node::{Health, Reason};
@@ -34,7 +34,7 @@ pub(super) fn launch(plan: &mut Plan, hook: &Hook) -> Stage {
     hook::heartbeat(plan, hook)?;
     let Break(wait) = admit(plan, group) else { return hook::complete(plan, hook, Verdict::Continue) };
     let is_in_hand = wait.is_momentary() && plan.step.failures.is_empty();
-    if is_in_hand || !plan.reached(began_at(plan).plus(plan.settings.launch_timeout)) {
+    if is_in_hand || !plan.reached(began_at(plan, group).plus(plan.settings.launch_timeout)) {
         return Break(wait);
     }
     let verdict = time_out(plan, &wait);
@@ -58,17 +58,23 @@ fn admit(plan: &mut Plan, group: &Group) -> Stage {
     if must_vote && node.vote(plan.nodes()?, plan.now) != Some(Vote::Voter) {
         return Break(Wait::Vote);
     }
-    if node.record.as_ref().is_some_and(|record| record.reason == Reason::WarmPool) {
+    let has_come_back = plan.machine()?.is_some_and(|machine| node.has_come_back(machine));
+    if has_come_back || node.record.as_ref().is_some_and(|record| record.reason == Reason::WarmPool) {
         return plan.first(cordon::undoing(node, plan.now));
     }
     if node.record.is_some() { PASSED } else { targets::enrol(plan, group) }
 }
 
-/// When the launch began. The instance may be far older, if it is back from a warm pool or from standby; and the
-/// activity by which the sweep dates a launch may be, if that began by draining it for a new root volume.
-fn began_at(plan: &Plan) -> Timestamp {
+/// When the launch began, as well as that is known. The instance may be far older, if it is back from a warm pool or
+/// from standby.
+fn began_at(plan: &Plan, group: &Group) -> Timestamp {
     let booted_at = plan.machine().continue_value().flatten().map(|machine| machine.booted_at);
-    booted_at.into_iter().fold(plan.errand.heard_at, Ord::max)
+    match (plan.errand.dated_by, booted_at) {
+        (DatedBy::Sweep, Some(booted_at)) if !group.has_warm_pool => booted_at,
+        (_, Some(booted_at)) => booted_at.max(plan.errand.heard_at),
+        (DatedBy::Event, None) => plan.errand.heard_at,
+        (DatedBy::Activity | DatedBy::Sweep, None) => plan.now,
+    }
 }
 
 fn time_out(plan: &mut Plan, wait: &Wait) -> Verdict {

@@ -69,6 +69,8 @@ pub struct Step {
 pub struct Watch {
     pub nodes: bool,
     pub pods_on: Option<String>,
+    /// No earlier invocation has worked on that Node.
+    pub is_new_drain: bool,
     /// A group.
     pub pools_of: Option<String>,
     pub attached_pools: bool,

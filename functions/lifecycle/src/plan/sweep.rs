@@ -12,7 +12,7 @@ use super::cordon::{Cordon, undoing};
 use super::interruption::SPOT_NOTICE;
 use super::targets::{Host, unusable};
 use super::{Action, Edit, Source, burial, fleet};
-use crate::errand::{Errand, Purpose};
+use crate::errand::{DatedBy, Errand, Purpose};
 use crate::observe::groups::{Group, Groups, Phase};
 use crate::observe::machines::{Machines, Schedule};
 use crate::observe::node::{Health, Node, Reason};
@@ -118,7 +118,8 @@ impl Sweep<'_> {
                 Reason::WarmPool => true,
                 Reason::Spot => node.dies_at(self.now).is_none() && !node.is_marked(),
                 Reason::Maintenance => self.schedule.is_some_and(|schedule| !schedule.contains_key(instance)),
-                Reason::Rebalance | Reason::Manual | Reason::Terminate => false,
+                Reason::Terminate => self.machines.get(instance).is_some_and(|machine| node.has_come_back(machine)),
+                Reason::Rebalance | Reason::Manual => false,
             }
         })
     }
@@ -173,6 +174,11 @@ impl Sweep<'_> {
     }
 
     fn send(&mut self, instance: &InstanceId, purpose: Purpose) {
-        self.chores.errands.push(Errand { instance: instance.clone(), purpose, heard_at: self.now });
+        self.chores.errands.push(Errand {
+            instance: instance.clone(),
+            purpose,
+            heard_at: self.now,
+            dated_by: DatedBy::Sweep,
+        });
     }
 }

@@ -10,8 +10,9 @@ use super::{Condition, Inventory, Place, Snapshot, Stored, Version};
 use crate::name::{self, SIDECARS};
 use crate::settings::Settings;
 
-/// Three servers that save hourly and are never trimmed take nine years to write this many.
-const MOST_SNAPSHOTS: usize = 250_000;
+/// In one folder, old versions and delete markers included. Three servers that save hourly take over four years to
+/// leave this many.
+const MOST_VERSIONS: usize = 250_000;
 
 pub async fn list(aws: &Aws, settings: &Settings) -> Result<Inventory> {
     let mut inventory = Inventory::new();
@@ -40,12 +41,12 @@ impl Listing<'_> {
         let operation = format!("list s3://{bucket}/{}", self.prefix());
         let refuse = |cause: String| Err(Error::unmet(operation.clone(), cause));
         let mut request = aws.s3().list_object_versions().bucket(bucket).prefix(self.prefix()).delimiter("/");
-
+        let mut count = 0;
         loop {
             let page = request.clone().send().await.during(&operation)?;
-            self.take_in(&page, inventory);
-            if inventory.len() > MOST_SNAPSHOTS {
-                return refuse(format!("it holds more than {MOST_SNAPSHOTS} snapshots"));
+            count += self.take_in(&page, inventory);
+            if count > MOST_VERSIONS {
+                return refuse(format!("it holds more than {MOST_VERSIONS} versions of snapshots"));
             }
             match (page.is_truncated, page.next_key_marker) {
                 (Some(true), None) => return refuse("the listing broke off".into()),
@@ -57,7 +58,9 @@ impl Listing<'_> {
         }
     }
 
-    fn take_in(&self, page: &ListObjectVersionsOutput, inventory: &mut Inventory) {
+    /// Returns how many of the page's entries were snapshots'.
+    fn take_in(&self, page: &ListObjectVersionsOutput, inventory: &mut Inventory) -> usize {
+        let mut count = 0;
         for listed in page.versions() {
             let Some((time, version)) =
                 self.version(listed.key(), listed.version_id(), listed.last_modified(), listed.is_latest())
@@ -72,6 +75,7 @@ impl Listing<'_> {
                     .is_some_and(|class| matches!(class.as_str(), "GLACIER" | "DEEP_ARCHIVE")),
                 ..version
             };
+            count += 1;
             let snapshot = entry(inventory, &version, time);
             if self.is_sidecar {
                 snapshot.sidecars.push(version);
@@ -86,8 +90,10 @@ impl Listing<'_> {
                 self.version(listed.key(), listed.version_id(), listed.last_modified(), listed.is_latest())
             {
                 entry(inventory, &marker, time).markers.push(marker);
+                count += 1;
             }
         }
+        count
     }
 
     /// `None` for any key that is not a snapshot's, which so never reaches a plan.

@@ -59,4 +59,16 @@ mod tests {
             assert_eq!(read(stored), Condition::Unchecked, "{stored}");
         }
     }
+
+    proptest::proptest! {
+        #[test]
+        fn only_the_exact_words_make_a_snapshot_good_and_any_reason_fits_a_tag(
+            stored in "(1|2|) {0,2}(good|corrupt|é|) {0,2}(9f-2|9f|)",
+            why in "\\PC{0,400}",
+        ) {
+            proptest::prop_assert_eq!(read(&stored) == Condition::Good, stored == "1 good 9f-2");
+            let written = value(&Condition::Corrupt(why), "9f-2").unwrap();
+            proptest::prop_assert!(written.len() <= 256 && matches!(read(&written), Condition::Corrupt(_)));
+        }
+    }
 }

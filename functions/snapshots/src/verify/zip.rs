@@ -144,3 +144,21 @@ impl Unzipper {
 fn number(bytes: &[u8], at: usize, width: usize) -> Option<u64> {
     Some(bytes.get(at..at + width)?.iter().rfold(0, |number, &byte| number << 8 | u64::from(byte)))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_zip_may_expand_two_hundredfold_within_a_floor_and_a_ceiling() {
+        let limits = [1, 10 << 20, u64::MAX].map(|size| Unzipper::new(size).limit >> 20);
+        assert_eq!(limits, [256, 2000, 16 << 10]);
+    }
+
+    #[test]
+    fn refuses_a_zip_that_goes_on_long_after_its_snapshot() {
+        let long = [&include_bytes!("streamed.zip")[..], &[0; LONGEST_TAIL]].concat();
+        let refusal = Condition::Unverifiable("it holds more than a snapshot".into());
+        assert_eq!(Unzipper::new(0).feed(&long, |_| {}), Err(refusal));
+    }
+}

@@ -1,8 +1,9 @@
 //! Measures each function, beside its peer where it has one, and exits non-zero on a missed target.
-//! Given a function's name, `start` or `scale`, it measures only that.
+//! Given a function's name, `start`, `limits` or `scale`, it measures only that.
 
 mod dns;
 mod lifecycle;
+mod limits;
 mod network;
 mod scale;
 mod snapshots;
@@ -34,6 +35,9 @@ async fn main() -> ExitCode {
     }
     if is_wanted("network") {
         network::bench(&mut targets).await;
+    }
+    if is_wanted("limits") {
+        limits::bench(&mut targets).await;
     }
     // Last, since it leaves thirty thousand pods behind.
     if is_wanted("scale") {

@@ -85,6 +85,7 @@ async fn a_bad_name_an_unknown_target_or_a_refused_change_is_reported_by_name_an
         ["call-failed", "refused.example.com"],
     ]);
     assert_eq!((findings.collect::<serde_json::Value>(), sandbox.zones().written(ZONE).len()), (expected, 800));
+    assert!(invoked.report.to_string().contains("InvalidChangeBatch: refused.example.com is refused"));
 }
 
 #[tokio::test]

@@ -137,21 +137,21 @@ async fn does_not_complete_the_hook_on_the_word_of_a_watch_that_hangs() {
 }
 
 #[tokio::test]
-async fn lists_only_its_own_nodes_pods_and_from_the_cache_until_the_last_has_gone() {
+async fn lists_only_its_own_nodes_pods_and_trusts_the_cache_only_to_begin() {
     let sandbox = Sandbox::start().await;
     let host = sandbox.agent().await;
     sandbox.run_slow_pod("db-1", &host).await;
     let (event, lists) = (sandbox.terminate(&host), || sandbox.wire.calls_to("get pods"));
-    let invocation = sandbox.lifecycle().start(event);
-
-    until("the drain is under way", async || sandbox.is_stopping("db-1").await).await;
-    assert!(lists().iter().all(|list| list.mentions("resourceVersion=0") && !list.mentions("limit=")));
+    sandbox.wire.inject_once(Fault::KillAfter, "create pods/eviction");
+    sandbox.lifecycle().invoke(event.clone()).await;
     sandbox.let_stop("db-1").await;
-    invocation.await;
+
+    sandbox.lifecycle().invoke(event).await;
 
     assert_retired(&sandbox, &host).await;
     assert!(lists().iter().all(|list| list.mentions(&format!("spec.nodeName%3D{}", host.name))));
-    assert!(!lists().last().unwrap().mentions("resourceVersion"));
+    let cached: Vec<_> = lists().iter().map(|list| list.mentions("resourceVersion=0")).collect();
+    assert_eq!(cached, [true, false, false]);
 }
 
 #[tokio::test]

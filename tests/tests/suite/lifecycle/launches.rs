@@ -1,7 +1,9 @@
 //! The launch hook, and warm pools.
 
+use std::time::{Duration, Instant};
+
 use drover_tests::aws::scaling::LAUNCHING;
-use drover_tests::{AGENTS, SERVERS, Sandbox};
+use drover_tests::{AGENTS, Fault, SERVERS, Sandbox, until};
 use serde_json::json;
 
 use super::{NONE, is_refresh_cancelled, start_refresh};
@@ -86,6 +88,32 @@ async fn at_the_timeout_says_what_was_missing_cancels_the_refresh_and_follows_th
         );
         assert!(sandbox.completion(&host).unwrap().result == result && is_refresh_cancelled(&sandbox, AGENTS));
     }
+}
+
+#[tokio::test]
+async fn an_old_instance_that_comes_back_has_the_whole_timeout() {
+    let (sandbox, timeout) = (cluster().await, Duration::from_secs(3));
+    let host = sandbox.instance(AGENTS).await;
+    tokio::time::sleep(timeout).await;
+    let (event, began) = (sandbox.scaling().hold(&host, "Pending:Wait", LAUNCHING).remove(0), Instant::now());
+
+    let invoked = sandbox.lifecycle().set("DROVER_LAUNCH_TIMEOUT", "3s").invoke(event).await;
+
+    assert!(invoked.codes() == ["launch-timeout"] && sandbox.completion(&host).unwrap().at >= began + timeout);
+}
+
+#[tokio::test]
+async fn the_sweep_alone_times_a_launch_out_even_if_it_cannot_read_the_groups_activities() {
+    let sandbox = cluster().await;
+    sandbox.wire.inject(Fault::DENY, |call| call.is("DescribeScalingActivities"));
+    let (host, _) = sandbox.launch(AGENTS).await;
+    // No one sweep lasts as long as the timeout.
+    let lifecycle = sandbox.lifecycle().set("DROVER_LAUNCH_TIMEOUT", "7s").timeout(8);
+
+    until("it is let go", async || lifecycle.invoke(json!({})).await.codes().contains(&"launch-timeout")).await;
+
+    lifecycle.invoke(json!({})).await;
+    assert_eq!(sandbox.state(&host), "InService");
 }
 
 #[tokio::test]

@@ -111,9 +111,14 @@ async fn reports_a_node_that_a_newcomer_has_inherited() {
 async fn lifts_its_own_cordon_once_the_reason_is_gone_and_nobody_elses() {
     let sandbox = Sandbox::start().await;
     let mut cordoned = Vec::new();
-    for (reason, is_drovers) in
-        [("warm-pool", true), ("spot", true), ("maintenance", true), ("maintenance", false), ("manual", true)]
-    {
+    for (reason, is_drovers) in [
+        ("warm-pool", true),
+        ("spot", true),
+        ("maintenance", true),
+        ("maintenance", false),
+        ("manual", true),
+        ("terminate", true),
+    ] {
         let host = sandbox.agent().await;
         let record =
             json!({"version": 1, "reason": reason, "since": ago(3600), "cordoned": is_drovers, "labelled": false});
@@ -124,7 +129,7 @@ async fn lifts_its_own_cordon_once_the_reason_is_gone_and_nobody_elses() {
         sandbox.lifecycle().invoke(json!({})).await;
         cordoned.push(sandbox.is_cordoned(&host).await);
     }
-    assert_eq!(cordoned, [false, false, false, true, true]);
+    assert_eq!(cordoned, [false, false, false, true, true, false]);
 }
 
 #[tokio::test]

@@ -1,11 +1,12 @@
 use std::sync::Arc;
 
-use crate::errand::Purpose;
+use crate::errand::{DatedBy, Purpose};
 use crate::observe::Sight;
 use crate::observe::groups::{Group, Phase};
 use crate::observe::machines::Machine;
-use crate::observe::node::Health;
+use crate::observe::node::{Health, Reason};
 use crate::plan::Wait;
+use crate::plan::cordon::Cordon;
 use crate::plan::fixtures::*;
 
 /// Instance 1, which started an hour before the event, is launching beside a server in `phase`.
@@ -28,13 +29,33 @@ fn is_gated_only_while_a_server_is_in_service_or_held() {
 }
 
 #[test]
-fn times_a_launch_from_its_event_or_from_a_later_boot_however_old_the_instance() {
-    for (booted_at, timeout) in [(-3600, 900), (600, 1500)] {
+fn times_a_launch_from_the_best_date_that_there_is() {
+    use DatedBy::*;
+    let cases = [
+        (Event, Some(-3600), Some(900)),
+        (Event, None, Some(900)),
+        (Activity, Some(-3600), Some(900)),
+        (Activity, Some(600), Some(1500)),
+        (Activity, None, None),
+        (Sweep, Some(-100), Some(800)),
+    ];
+    for (dated_by, booted_at, timeout) in cases {
         let mut scene = launching(Phase::InService);
-        scene.seen.machines =
-            Sight::Seen(Arc::new([(id(1), Machine { booted_at: at(booted_at), ..machine(1) })].into()));
-        assert_eq!(scene.play(timeout - 1).last.waiting, Some(Wait::NodeReady));
-        assert_eq!(scene.play(timeout).changes, ["cancel-refresh agents".into(), format!("continue {}", id(1))]);
+        scene.errand.dated_by = dated_by;
+        let machines = booted_at.map(|seconds| (id(1), Machine { booted_at: at(seconds), ..machine(1) }));
+        scene.seen.machines = Sight::Seen(Arc::new(machines.into_iter().collect()));
+        let played = scene.play(3000);
+        assert_eq!(played.did("cancel-refresh").then_some(scene.now), timeout.map(at), "{dated_by:?} {booted_at:?}");
+    }
+}
+
+#[test]
+fn lifts_the_cordon_of_a_termination_only_if_the_instance_has_booted_since() {
+    for (cordoned_at, is_lifted) in [(-4000, true), (-60, false)] {
+        let mut scene = launching(Phase::InService);
+        let (record, _) = Cordon::to_drain(Reason::Terminate).of(&node(1).into(), &id(1), at(cordoned_at));
+        (scene.node().health, scene.node().unschedulable, scene.node().record) = (Health::Ready, true, Some(record));
+        assert_eq!(scene.play(0).did("uncordon"), is_lifted);
     }
 }
 
