@@ -124,6 +124,11 @@ impl Setting for Duration {
         if units.any(|unit| unit == "M") {
             return Err("could mean minutes or months: write m for minutes, or count days with d".into());
         }
+        // humantime would read `1 30m` as 130 minutes.
+        let numbers_in = |part: &str| part.split_whitespace().filter(|word| word.contains(char::is_numeric)).count();
+        if text.split(char::is_alphabetic).any(|part| numbers_in(part) > 1) {
+            return Err("has a number with no unit".into());
+        }
         // humantime panics on a sum that only just overflows.
         if text.len() > 64 || text.split(|c: char| !c.is_ascii_digit()).any(|number| number.len() > 10) {
             return Err("is too long for a duration".into());
@@ -254,6 +259,8 @@ mod tests {
     fn refuses_what_is_ambiguous() {
         assert!(read::<Duration>("15M").unwrap_err().contains("minutes or months"));
         assert!(read::<Duration>("15").unwrap_err().contains("time unit needed"));
+        assert!(read::<Duration>("1 30m").unwrap_err().contains("no unit"));
+        assert!(read::<Duration>("1844674407 3709551615s 1000ms").unwrap_err().contains("no unit"));
         assert!(read::<Duration>("900y").unwrap_err().contains("ten years"));
         assert!(read::<Duration>("18446744073709551615s 1000ms").unwrap_err().contains("too long"));
         assert!(read::<ClusterName>("prod*").unwrap_err().contains("not a cluster name"));

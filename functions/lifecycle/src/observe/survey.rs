@@ -48,7 +48,7 @@ pub async fn fleet(function: &Lifecycle) -> Result<Fleet> {
         if group.instances.values().any(|phase| !phase.awaited().is_empty()) {
             let began = hooks::under_way(aws, &group.name).await;
             waiting_since =
-                began.inspect_err(|error| tracing::warn!(%error, "timing waits from now")).unwrap_or_default();
+                began.inspect_err(|error| tracing::warn!(%error, "the waits have no known start")).unwrap_or_default();
         }
         HookedGroup { hooks: hooks::read(aws, &group.name).await, group, waiting_since }
     };

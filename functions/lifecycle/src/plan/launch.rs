@@ -65,8 +65,7 @@ fn admit(plan: &mut Plan, group: &Group) -> Stage {
     if node.record.is_some() { PASSED } else { targets::enrol(plan, group) }
 }
 
-/// When the launch began, as well as that is known. The instance may be far older, if it is back from a warm pool or
-/// from standby.
+/// When the launch began, as well as that is known. The instance may be far older, as when it is back from a warm pool.
 fn began_at(plan: &Plan, group: &Group) -> Timestamp {
     let booted_at = plan.machine().continue_value().flatten().map(|machine| machine.booted_at);
     match (plan.errand.dated_by, booted_at) {
@@ -85,5 +84,7 @@ fn time_out(plan: &mut Plan, wait: &Wait) -> Verdict {
     plan.find(Finding::new(Severity::Error, "launch-timeout", instance, message).fix(fix));
     // Only for the instance's own failing, never for what Drover could not see or do.
     let is_its_fault = matches!(wait, Wait::NodeToJoin | Wait::NodeReady | Wait::CloudController | Wait::Vote);
-    if is_its_fault { plan.settings.on_launch_timeout } else { Verdict::Continue }
+    // By its boot alone, an instance that has only just come back would look long overdue.
+    let is_surely_late = plan.errand.dated_by != DatedBy::Sweep;
+    if is_its_fault && is_surely_late { plan.settings.on_launch_timeout } else { Verdict::Continue }
 }

@@ -103,12 +103,13 @@ async fn an_old_instance_that_comes_back_has_the_whole_timeout() {
 }
 
 #[tokio::test]
-async fn the_sweep_alone_times_a_launch_out_even_if_it_cannot_read_the_groups_activities() {
+async fn the_sweep_alone_times_a_launch_out_but_abandons_none_if_it_cannot_read_the_groups_activities() {
     let sandbox = cluster().await;
     sandbox.wire.inject(Fault::DENY, |call| call.is("DescribeScalingActivities"));
     let (host, _) = sandbox.launch(AGENTS).await;
     // No one sweep lasts as long as the timeout.
     let lifecycle = sandbox.lifecycle().set("DROVER_LAUNCH_TIMEOUT", "7s").timeout(8);
+    let lifecycle = lifecycle.set("DROVER_ON_LAUNCH_TIMEOUT", "abandon");
 
     until("it is let go", async || lifecycle.invoke(json!({})).await.codes().contains(&"launch-timeout")).await;
 

@@ -5,9 +5,9 @@ use crate::observe::Sight;
 use crate::observe::groups::{Group, Phase};
 use crate::observe::machines::Machine;
 use crate::observe::node::{Health, Reason};
-use crate::plan::Wait;
 use crate::plan::cordon::Cordon;
 use crate::plan::fixtures::*;
+use crate::plan::{Verdict, Wait};
 
 /// Instance 1, which started an hour before the event, is launching beside a server in `phase`.
 fn launching(phase: Phase) -> Scene {
@@ -47,6 +47,19 @@ fn times_a_launch_from_the_best_date_that_there_is() {
         let played = scene.play(3000);
         assert_eq!(played.did("cancel-refresh").then_some(scene.now), timeout.map(at), "{dated_by:?} {booted_at:?}");
     }
+}
+
+#[test]
+fn a_launch_of_unknown_start_is_never_abandoned_and_beside_a_warm_pool_never_late() {
+    let play = |dated_by, has_warm_pool| {
+        let mut scene = launching(Phase::InService);
+        (scene.errand.dated_by, scene.settings.on_launch_timeout) = (dated_by, Verdict::Abandon);
+        scene.group().has_warm_pool = has_warm_pool;
+        scene.play(if dated_by == DatedBy::Sweep { 60 } else { 900 })
+    };
+    assert!(play(DatedBy::Activity, false).did("abandon"));
+    assert!(play(DatedBy::Sweep, false).did("continue"));
+    assert_eq!(play(DatedBy::Sweep, true).last.waiting, Some(Wait::NodeReady));
 }
 
 #[test]
