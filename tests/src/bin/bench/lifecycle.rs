@@ -12,8 +12,10 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::Api;
 use serde_json::json;
 
-use crate::{CLOSE_RUNS, RUNS, Targets, Times};
+use crate::{RUNS, Targets, Times};
 
+/// Of Drover and the bare client, which are compared within a quarter while one run may take twice as long as the next.
+const CLOSE_RUNS: usize = 31;
 const LEAST_SPEED_UP: f64 = 10.0;
 const MOST_OVERHEAD: f64 = 1.25;
 pub const MOST_MEGABYTES: f64 = 32.0;

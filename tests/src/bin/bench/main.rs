@@ -13,8 +13,6 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 const RUNS: usize = 3;
-/// For figures that are compared within a quarter of each other.
-const CLOSE_RUNS: usize = 9;
 
 #[tokio::main]
 async fn main() -> ExitCode {

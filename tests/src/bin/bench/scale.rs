@@ -9,8 +9,9 @@ use futures::{StreamExt, stream};
 use serde_json::json;
 
 use crate::lifecycle::{MOST_MEGABYTES, drover, lifecycle};
-use crate::{CLOSE_RUNS, Targets, Times};
+use crate::{Targets, Times};
 
+const RUNS: usize = 9;
 const PODS_PER_NODE: usize = 30;
 /// What is allowed for noise, beyond linear growth or none.
 const SLACK: f64 = 1.25;
@@ -86,7 +87,7 @@ async fn populate(sandbox: &Sandbox, host: &Host, start: &str) {
 
 async fn sweep(sandbox: &Sandbox) -> Cost {
     let (mut times, mut megabytes) = (Vec::new(), 0.0f64);
-    for _ in 0..CLOSE_RUNS {
+    for _ in 0..RUNS {
         sandbox.wire.forget_calls();
         let began = Instant::now();
         let invoked = sandbox.lifecycle().on_log(|_| {}).invoke(json!({})).await;
@@ -99,7 +100,7 @@ async fn sweep(sandbox: &Sandbox) -> Cost {
 
 async fn drain(sandbox: &Sandbox) -> Cost {
     let (mut times, mut megabytes) = (Vec::new(), 0.0f64);
-    for _ in 0..CLOSE_RUNS {
+    for _ in 0..RUNS {
         let host = sandbox.instance(AGENTS).await;
         join(sandbox, &host).await;
         populate(sandbox, &host, "0").await;
