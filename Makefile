@@ -12,7 +12,7 @@ SAM := PATH="$(DROVER_TOOLS)/deploy/bin:$$PATH" sam
 # As the last guided deploy saved them.
 ARCHITECTURE ?= $(if $(shell grep 'Architecture=[\"]*arm64' samconfig.toml),arm64,x86_64)
 REGION ?= $(shell sed -n 's/^region = //p' samconfig.toml | head -1)
-# The tests mostly wait, so twice as many run at once as there are cores.
+# The tests often wait, so twice as many run at once as there are cores. More than that is slower.
 export RUST_TEST_THREADS ?= $(shell expr 2 \* $$(nproc))
 
 .PHONY: help demo test test-sam sandbox faults bench lint build package deploy uninstall binaries tools

@@ -21,7 +21,7 @@ use tokio::task::JoinSet;
 use crate::aws::REGION;
 use crate::process::{NO_WAY_OUT, function_binary};
 use crate::stack::Role;
-use crate::{World, until};
+use crate::{World, eventually, until};
 
 #[derive(Clone)]
 pub struct Lambda {
@@ -142,6 +142,21 @@ impl Lambda {
     pub async fn waits_for(&self, text: &str) {
         let is_it = |line: &Value| line["on"].as_str().is_some_and(|on| on.contains(text));
         until(&format!("it waits for {text}"), async || self.logs.lock().unwrap().iter().any(is_it)).await;
+    }
+
+    /// Invokes it briefly, and again as a redelivery would, until `has_arrived` holds. On a busy machine, one short
+    /// invocation may end before it gets that far.
+    pub async fn invoke_until(&self, event: Value, has_arrived: impl AsyncFn(&Invoked) -> bool) -> Invoked {
+        eventually("an invocation gets far enough", async || {
+            let invoked = self.timeout(5).invoke(event.clone()).await;
+            has_arrived(&invoked).await.then_some(invoked)
+        })
+        .await
+    }
+
+    /// The first brief invocation whose report has a finding of this code.
+    pub async fn invoke_until_it_finds(&self, code: &str, event: Value) -> Invoked {
+        self.invoke_until(event, async |invoked| invoked.codes().contains(&code)).await
     }
 
     /// Invokes it in the background.

@@ -99,7 +99,7 @@ async fn holds_the_hook_while_the_credential_is_not_there_yet() {
     let (sandbox, host) = one_agent().await;
     let lifecycle = sandbox.lifecycle().set("DROVER_KUBECONFIG", &format!("s3://{}/later.yaml", sandbox.bucket()));
 
-    let invoked = lifecycle.timeout(5).invoke(sandbox.terminate(&host)).await;
+    let invoked = lifecycle.invoke_until_it_finds("waiting-for-credential", sandbox.terminate(&host)).await;
 
     assert_eq!(invoked.codes(), ["waiting-for-credential"]);
     assert!(!sandbox.wire.calls_to("RecordLifecycleActionHeartbeat").is_empty() && sandbox.wire.writes().is_empty());

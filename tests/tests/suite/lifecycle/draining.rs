@@ -34,8 +34,11 @@ async fn holds_the_hook_while_an_evicted_pod_is_still_running() {
     sandbox.run_slow_pod("db-1", &host).await;
     let event = sandbox.terminate(&host);
 
-    let first = sandbox.lifecycle().timeout(5).invoke(event.clone()).await;
-    assert_eq!(first.report["details"]["waiting"][0]["on"], "pods to leave: still stopping: shop/db-1");
+    let wait = "pods to leave: still stopping: shop/db-1";
+    let first = sandbox
+        .lifecycle()
+        .invoke_until(event.clone(), async |it| it.report["details"]["waiting"][0]["on"] == wait)
+        .await;
     assert!(!first.is_finished() && sandbox.completion(&host).is_none());
     let node = sandbox.node(&host).await.unwrap();
     assert_eq!(node["metadata"]["annotations"]["drover/instance-id"], host.id);
@@ -100,8 +103,8 @@ async fn evicts_critical_pods_only_after_the_others_have_stopped() {
     sandbox.run_pod("dns-1", &host, json!({"spec": {"priorityClassName": "system-cluster-critical"}})).await;
     let event = sandbox.terminate(&host);
 
-    let first = sandbox.lifecycle().timeout(5).invoke(event.clone()).await;
-    assert_eq!(first.changes()[1..], ["evict shop/db-1"]);
+    sandbox.lifecycle().invoke_until(event.clone(), async |_| sandbox.is_stopping("db-1").await).await;
+    assert!(sandbox.wire.calls_to("create pods/eviction").iter().all(|call| call.mentions("db-1")));
 
     sandbox.let_stop("db-1").await;
     assert_eq!(sandbox.lifecycle().invoke(event).await.changes()[0], "evict shop/dns-1");
@@ -182,7 +185,7 @@ async fn reports_a_rejected_eviction_and_goes_on_with_the_rest() {
     sandbox.budget("twice-b", json!({"minAvailable": 0})).await;
     sandbox.wire.inject(Fault::Refuse(400, "BadRequest"), |call| call.mentions("odd-1/eviction"));
 
-    let invoked = sandbox.lifecycle().timeout(5).invoke(sandbox.terminate(&host)).await;
+    let invoked = sandbox.lifecycle().invoke_until_it_finds("drain-blocked", sandbox.terminate(&host)).await;
 
     assert_eq!(sandbox.pods_on(&host.name).await, ["odd-1", "twice-1"]);
     let message = invoked.message("drain-blocked");

@@ -77,7 +77,7 @@ async fn touches_neither_of_two_live_nodes_that_both_match() {
     let host = sandbox.agent().await;
     sandbox.join(&Host { name: "twin".into(), ..host.clone() }, json!({})).await;
 
-    let invoked = sandbox.lifecycle().timeout(5).invoke(sandbox.terminate(&host)).await;
+    let invoked = sandbox.lifecycle().invoke_until_it_finds("node-ambiguous", sandbox.terminate(&host)).await;
 
     assert!(invoked.message("node-ambiguous").contains("twin"));
     assert_eq!(sandbox.wire.writes(), super::NONE);

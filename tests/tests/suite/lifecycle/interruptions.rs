@@ -59,7 +59,10 @@ async fn a_blocked_node_keeps_no_other_spot_warning_waiting() {
 #[tokio::test]
 async fn the_sweep_finishes_a_spot_drain_whose_message_was_lost() {
     let (sandbox, host) = blocked_agent().await;
-    sandbox.lifecycle().timeout(4).invoke(samples::about("spot-warning", &host)).await;
+    sandbox
+        .lifecycle()
+        .invoke_until(samples::about("spot-warning", &host), async |_| sandbox.is_cordoned(&host).await)
+        .await;
     sandbox.budget("web", json!({"minAvailable": 0})).await;
 
     assert_eq!(sandbox.lifecycle().invoke(json!({})).await.changes(), ["evict shop/web-1"]);

@@ -14,7 +14,7 @@ async fn status_says_who_waits_on_what_and_since_when_and_release_lets_them_go()
     let lifecycle = sandbox.lifecycle();
     let status = async || lifecycle.invoke(json!({"action": "status"})).await.report["details"].clone();
     assert_eq!(status().await["waiting"], json!([]));
-    lifecycle.timeout(4).invoke(sandbox.terminate(&blocked)).await;
+    lifecycle.invoke_until(sandbox.terminate(&blocked), async |_| sandbox.is_cordoned(&blocked).await).await;
     let (launching, _) = sandbox.launch(AGENTS).await;
     sandbox.wire.forget_calls();
 

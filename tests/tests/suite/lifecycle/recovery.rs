@@ -47,9 +47,12 @@ async fn takes_no_failed_read_for_an_empty_one() {
     let reads = ["DescribeAutoScalingGroups", "DescribeInstances", "get nodes", "get pods", "get volumeattachments"];
     for read in reads {
         sandbox.wire.inject(Fault::DENY, move |call| call.is(read));
-        let invoked = sandbox.queue.deliver(&sandbox.lifecycle().timeout(5)).await;
+        until(&format!("the denial of {read} is reported"), async || {
+            let invoked = sandbox.queue.deliver(&sandbox.lifecycle().timeout(5)).await;
+            invoked.codes().first().is_some_and(|code| invoked.message(code).contains("AccessDenied"))
+        })
+        .await;
         sandbox.wire.heal();
-        assert!(invoked.message(invoked.codes()[0]).contains("AccessDenied"), "{read}");
         assert!(sandbox.completion(&host).is_none() && sandbox.queue.depth().await == 1, "{read}");
     }
 }

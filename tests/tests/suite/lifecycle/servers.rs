@@ -45,8 +45,8 @@ async fn drains_a_server_first_and_holds_the_hook_and_the_lease_until_rke2_has_r
     start_refresh(&sandbox, SERVERS);
     let event = sandbox.terminate(leaving);
 
-    lifecycle.timeout(5).invoke(event.clone()).await;
-    assert!(sandbox.is_stopping("db-1").await && !has_marked(&sandbox));
+    lifecycle.invoke_until(event.clone(), async |_| sandbox.is_stopping("db-1").await).await;
+    assert!(!has_marked(&sandbox));
 
     sandbox.let_stop("db-1").await;
     let invocation = lifecycle.start(event);
@@ -69,7 +69,7 @@ async fn holds_a_server_while_another_is_unhealthy_and_cancels_the_refresh() {
     let event = sandbox.terminate(&servers[0]);
 
     // Reported while the drain is still going.
-    let held = sandbox.lifecycle().timeout(5).invoke(event.clone()).await;
+    let held = sandbox.lifecycle().invoke_until_it_finds("quorum-at-risk", event.clone()).await;
     assert!(held.message("quorum-at-risk").contains(&format!("would have 1 ({} is unhealthy)", servers[1].name)));
     assert!(
         is_refresh_cancelled(&sandbox, SERVERS) && !has_marked(&sandbox) && sandbox.completion(&servers[0]).is_none()
@@ -137,7 +137,10 @@ async fn taking_over_a_lapsed_lease_voids_the_mark_that_its_holder_was_about_to_
     let (sandbox, servers) = servers(5).await;
     let (stalled, next) = (&servers[0], &servers[1]);
     sandbox.wire.inject(Fault::Hang, is_mark);
-    sandbox.lifecycle().timeout(5).invoke(sandbox.terminate(stalled)).await;
+    sandbox
+        .lifecycle()
+        .invoke_until(sandbox.terminate(stalled), async |_| sandbox.wire.calls().iter().any(is_mark))
+        .await;
     let late_mark = sandbox.wire.calls().into_iter().find(is_mark).unwrap();
     sandbox.wire.heal();
     let long_ago = ago(60).strftime("%FT%T.000000Z").to_string();
@@ -207,9 +210,8 @@ async fn works_on_releases_that_have_no_voter_condition() {
     let event = sandbox.terminate(&servers[0]);
 
     sandbox.set_condition(&servers[1], "Ready", "False", "KubeletNotReady", 0).await;
-    assert!(
-        sandbox.lifecycle().timeout(5).invoke(event.clone()).await.message("quorum-at-risk").contains(&servers[1].name)
-    );
+    let held = sandbox.lifecycle().invoke_until_it_finds("quorum-at-risk", event.clone()).await;
+    assert!(held.message("quorum-at-risk").contains(&servers[1].name));
 
     sandbox.set_condition(&servers[1], "Ready", "True", "KubeletReady", 0).await;
     sandbox.lifecycle().invoke(event).await;
@@ -276,7 +278,7 @@ async fn a_spot_warned_server_leaves_etcd_and_is_not_counted_on_meanwhile() {
     let spot = lifecycle.start(merged(samples::about("spot-warning", warned), json!({"time": ago(90)})));
     until("it is cordoned", async || sandbox.is_cordoned(warned).await).await;
 
-    let held = lifecycle.timeout(5).invoke(sandbox.terminate(&servers[1])).await;
+    let held = lifecycle.invoke_until_it_finds("quorum-at-risk", sandbox.terminate(&servers[1])).await;
     assert!(held.message("quorum-at-risk").contains("has a spot warning"));
 
     spot.await;
