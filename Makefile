@@ -23,6 +23,8 @@ help: ## List the targets
 demo: tools binaries ## Watch Drover look after a cluster on this machine
 	@$(RUN)/demo
 
+# Several control planes run at once, and collect their garbage less often if given the memory.
+test: export GOGC := 400
 test: tools binaries ## Run every test, or those whose name holds ONLY=...
 	@rm -f $(TARGET)/debug/used-rights.txt
 	cargo test $(WORKSPACE) --no-fail-fast -- $(ONLY)

@@ -27,7 +27,7 @@ impl Server {
         let mut command = Command::new("/bin/sh");
         command.args(["-c", KEEPER, "keeper"]).arg(program).args(arguments.split_whitespace());
         command.env_clear().env("PATH", "/usr/bin:/bin").env("HOME", &folder).envs(NO_WAY_OUT);
-        command.env("MOTO_EC2_LOAD_DEFAULT_AMIS", "false");
+        command.env("MOTO_EC2_LOAD_DEFAULT_AMIS", "false").envs(std::env::var("GOGC").map(|percent| ("GOGC", percent)));
         // In a group of its own, so that Ctrl-C reaches only the owner, and the keeper lives to clean up.
         command.current_dir(&folder).process_group(0).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
         Self { keeper: command.spawn().unwrap(), folder }
