@@ -1,8 +1,10 @@
 //! What leaves a terminating node, in what order, and what the hook waits for.
 
+use std::cell::RefCell;
+
 use drover_tests::aws::scaling::{LAUNCHING, TERMINATING};
 use drover_tests::kubernetes::{PODS, merged};
-use drover_tests::{Fault, Sandbox, until};
+use drover_tests::{Fault, Invoked, Sandbox, until};
 use serde_json::{Value, json};
 
 use super::{NONE, assert_retired, blocked_agent, one_agent};
@@ -103,8 +105,13 @@ async fn evicts_critical_pods_only_after_the_others_have_stopped() {
     sandbox.run_pod("dns-1", &host, json!({"spec": {"priorityClassName": "system-cluster-critical"}})).await;
     let event = sandbox.terminate(&host);
 
-    sandbox.lifecycle().invoke_until(event.clone(), async |_| sandbox.is_stopping("db-1").await).await;
-    assert!(sandbox.wire.calls_to("create pods/eviction").iter().all(|call| call.mentions("db-1")));
+    let changes = RefCell::new(Vec::new());
+    let has_evicted = async |invoked: &Invoked| {
+        changes.borrow_mut().extend(invoked.changes());
+        sandbox.is_stopping("db-1").await
+    };
+    sandbox.lifecycle().invoke_until(event.clone(), has_evicted).await;
+    assert_eq!(changes.take()[1..], ["evict shop/db-1"]);
 
     sandbox.let_stop("db-1").await;
     assert_eq!(sandbox.lifecycle().invoke(event).await.changes()[0], "evict shop/dns-1");

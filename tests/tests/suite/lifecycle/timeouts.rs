@@ -31,7 +31,7 @@ async fn the_hold_policy_keeps_both_the_pod_and_the_instance() {
     let (sandbox, host) = blocked_agent().await;
     let lifecycle = sandbox.lifecycle().set("DROVER_DRAIN_TIMEOUT", "1s").set("DROVER_ON_DRAIN_TIMEOUT", " Hold");
 
-    let invoked = lifecycle.invoke_until_it_finds("drain-timeout", sandbox.terminate(&host)).await;
+    let invoked = lifecycle.timeout(6).invoke(sandbox.terminate(&host)).await;
 
     assert!(invoked.message("drain-timeout").contains("shop/web-1") && !invoked.is_finished());
     assert!(sandbox.completion(&host).is_none() && !sandbox.is_stopping("web-1").await);
