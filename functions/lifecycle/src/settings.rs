@@ -90,7 +90,7 @@ impl Setting for Annotation {
             return Err("is not key=value".into());
         };
         // A value is often copied from YAML with its quotes.
-        let value = value.trim_matches(['"', '\'']);
+        let value = value.trim_matches(['"', '\'', '“', '”', '‘', '’']);
         if !is_kubernetes_key(key) || value.is_empty() || value.contains('=') {
             return Err("is not one annotation's key=value".into());
         }
@@ -204,7 +204,11 @@ mod tests {
     #[test]
     fn reads_do_not_disrupt_as_people_type_it() {
         let clean = DoNotDisrupt::parse("a/b=true,c=false").unwrap();
-        for text in ["a/b = true\r\nc=false,", r#"a/b="true" c='false'"#] {
+        for text in [
+            "a/b = true\r\nc=false,",
+            r#"a/b="true" c='false'"#,
+            "a/b=“true”; c=false;",
+        ] {
             assert_eq!(DoNotDisrupt::parse(text).unwrap(), clean, "{text}");
         }
         assert_eq!(DoNotDisrupt::parse("None").unwrap().0, []);
@@ -220,7 +224,7 @@ mod tests {
             assert_eq!(StartupTaints::parse(text).unwrap(), clean, "{text}");
         }
         assert_eq!(StartupTaints::parse("None"), StartupTaints::parse(""));
-        assert!(StartupTaints::parse("a;b").is_err());
+        assert!(StartupTaints::parse("a|b").is_err());
     }
 
     #[test]
@@ -230,7 +234,7 @@ mod tests {
             "a/b: true",
             "=true",
             "a=",
-            "a=true;b=true",
+            "a=true&b=true",
             "a= b=true",
         ] {
             assert!(DoNotDisrupt::parse(text).is_err(), "{text}");

@@ -25,7 +25,7 @@ impl Settings {
         let folder: S3Folder = env.required("DROVER_NOTIFY_STATE")?;
         let Threshold(severity) = env.or("DROVER_NOTIFY_SEVERITY", "error")?;
         #[rustfmt::skip]
-        let pagerduty_url = env.or("DROVER_NOTIFY_PAGERDUTY_URL", "https://events.pagerduty.com/v2/enqueue")?;
+        let PagerDutyUrl(pagerduty_url) = env.or("DROVER_NOTIFY_PAGERDUTY_URL", "https://events.pagerduty.com/v2/enqueue")?;
         Ok(Self {
             state: folder.object("state.json"),
             topic: env.optional("DROVER_NOTIFY_TOPIC_ARN")?,
@@ -134,6 +134,21 @@ impl Setting for Url {
     }
 }
 
+/// A trailing slash may be part of a webhook's URL, but never of this one.
+struct PagerDutyUrl(Url);
+
+impl Setting for PagerDutyUrl {
+    const IS_QUOTED: bool = false;
+
+    fn example() -> String {
+        Url::example()
+    }
+
+    fn parse(text: &str) -> Result<Self, String> {
+        Url::parse(text.trim_end_matches('/')).map(Self)
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -152,6 +167,16 @@ mod tests {
             assert!(error.contains("give its name"), "{error}");
             assert!(!error.contains(secret), "{error}");
         }
+    }
+
+    #[test]
+    fn drops_a_trailing_slash_from_pagerdutys_url_but_not_from_a_webhooks() {
+        let PagerDutyUrl(url) = PagerDutyUrl::parse("https://example.com/v2/enqueue/").unwrap();
+        assert_eq!(url.0.path(), "/v2/enqueue");
+        assert_eq!(
+            Url::parse("https://example.com/hook/").unwrap().0.path(),
+            "/hook/"
+        );
     }
 
     #[test]

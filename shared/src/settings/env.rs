@@ -50,9 +50,9 @@ impl Env {
         self.or("DROVER_DRY_RUN", "false")
     }
 
-    /// The trimmed text of a variable, or `None` if it is unset or blank.
+    /// The text of a variable, trimmed and unquoted, or `None` if it is unset or blank.
     fn text(&self, name: &str) -> Option<&str> {
-        let text = self.0.get(name)?.trim();
+        let text = unquote(self.0.get(name)?.trim()).trim();
         if text.is_empty() { None } else { Some(text) }
     }
 
@@ -87,6 +87,20 @@ impl<K: Into<String>, V: Into<String>> FromIterator<(K, V)> for Env {
         }
         Self(variables)
     }
+}
+
+/// A value keeps its quotes if it is pasted from a shell script into the console or an env file.
+fn unquote(text: &str) -> &str {
+    for quote in ['"', '\''] {
+        if let Some(inner) = text
+            .strip_prefix(quote)
+            .and_then(|it| it.strip_suffix(quote))
+            && !inner.contains(quote)
+        {
+            return inner;
+        }
+    }
+    text
 }
 
 fn parse_variable<T: Setting>(name: &'static str, text: &str) -> Result<T> {

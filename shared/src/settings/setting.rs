@@ -60,11 +60,11 @@ impl<T: Setting> Setting for Vec<T> {
     }
 }
 
-/// The items of a list that is separated by spaces, commas or new lines.
+/// The items of a list that is separated by spaces, commas, semicolons or new lines.
 pub fn items(list: &str) -> impl Iterator<Item = &str> {
     list.split(is_separator).filter(|item| !item.is_empty())
 }
 
 fn is_separator(character: char) -> bool {
-    character == ',' || character.is_whitespace()
+    matches!(character, ',' | ';') || character.is_whitespace()
 }

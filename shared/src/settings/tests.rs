@@ -32,6 +32,16 @@ fn reads_values_as_people_type_them() {
 }
 
 #[test]
+fn semicolons_separate_items_and_quotes_around_a_whole_value_are_dropped() {
+    for text in ["true; false;", "\"true false\"", " 'true, false '\r\n"] {
+        assert_eq!(read(text), Ok(vec![true, false]), "{text}");
+    }
+    assert_refused::<bool>("\"\"", "is not set");
+    assert_refused::<bool>("\"true", "is not one of");
+    assert_refused::<Vec<bool>>("'true' 'false'", "holds \"'true'\"");
+}
+
+#[test]
 fn reads_s3_locations_as_people_type_them() {
     let object: S3Object = read("S3://Bucket/a/Rke2.yaml").unwrap();
     assert_eq!(object.to_string(), "s3://bucket/a/Rke2.yaml");

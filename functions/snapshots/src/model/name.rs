@@ -36,8 +36,17 @@ impl Setting for Base {
         if base.is_empty() || base.contains(['/', '*']) {
             return Err("is not the start of a snapshot's name, with no folder or wildcard".into());
         }
+        // Such a base would match no snapshot, and nothing would say why.
+        if let Some(stray) = base.chars().find(|it| is_stray(*it)) {
+            return Err(format!("has {stray:?} in it"));
+        }
         Ok(Self(base.into()))
     }
+}
+
+/// A quote, a bracket or an invisible character, which comes along when a value is pasted.
+fn is_stray(character: char) -> bool {
+    "\"'[]".contains(character) || !(character.is_ascii() || character.is_alphanumeric())
 }
 
 /// The time in `name`, if it has the form of a snapshot's name and starts with one of `bases`.
@@ -108,6 +117,19 @@ mod tests {
 
     fn time_of(name: &str) -> Option<Timestamp> {
         snapshot_time(name, &[Base::scheduled()])
+    }
+
+    #[test]
+    fn refuses_a_base_with_a_stray_character_and_names_it() {
+        for (text, shown) in [
+            ("[nightly]", "'['"),
+            ("“nightly”", "'“'"),
+            ("\u{200b}nightly", "200b"),
+        ] {
+            let problem = Base::parse(text).unwrap_err();
+            assert!(problem.contains(shown), "{problem}");
+        }
+        assert!(Base::parse("nächtlich_v1.2").is_ok());
     }
 
     #[test]

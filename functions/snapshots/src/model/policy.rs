@@ -70,7 +70,7 @@ impl Setting for Policy {
 
     /// Accepts `daily=7`, `daily: 7` and restic's own `--keep-daily 7`.
     fn parse(text: &str) -> Result<Self, String> {
-        let text = text.to_lowercase().replace(['=', ':', ';'], " ");
+        let text = text.to_lowercase().replace(['=', ':'], " ");
         let mut words = items(&text);
 
         let mut rules: Vec<Rule> = Vec::new();
