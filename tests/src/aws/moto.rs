@@ -21,8 +21,9 @@ struct Moto {
 impl Moto {
     fn start() -> Self {
         let port = free_port();
-        let arguments = format!("-m moto.server --host 127.0.0.1 --port {port}");
-        let server = Server::start("sandbox/bin/python", &arguments, &[]);
+        let arguments = format!("serve.py --host 127.0.0.1 --port {port}");
+        let script = ("serve.py", include_str!("../../../tools/serve_moto.py"));
+        let server = Server::start("sandbox/bin/python", &arguments, &[script]);
         Self { server, port }
     }
 
