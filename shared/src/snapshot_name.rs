@@ -9,6 +9,10 @@ pub const DEFAULT_BASE: &str = "etcd-snapshot";
 /// The subfolder in which RKE2 stores each snapshot's sidecar: a metadata file with the same name.
 pub const SIDECAR_FOLDER: &str = ".metadata/";
 
+/// Where a snapshot is downloaded for a restore. This is on a server's own disk, and outside RKE2's
+/// snapshot folder, which RKE2 trims.
+pub const DOWNLOAD_FOLDER: &str = "/var/tmp";
+
 /// RKE2 dates from 2020, so a name with an earlier time is not a snapshot's.
 const MIN_TIME: Timestamp = Timestamp::constant(1_577_836_800, 0);
 

@@ -122,6 +122,29 @@ impl Snapshot {
     pub fn is_good(&self) -> bool {
         self.condition == "good"
     }
+
+    /// The command that brings it back from cold storage, if it is there.
+    pub fn thaw_command(&self) -> Option<String> {
+        self.command("aws s3api restore-object ")
+    }
+
+    /// The command that unzips the download, if it is zipped.
+    pub fn unzip_command(&self) -> Option<String> {
+        self.command("unzip ")
+    }
+
+    /// The command that resets the cluster to it, unless it is corrupt.
+    pub fn reset_command(&self) -> Option<String> {
+        self.command("rke2 ")
+    }
+
+    /// Every release lists the commands as plain text, so each is known by how it starts.
+    fn command(&self, start: &str) -> Option<String> {
+        self.commands
+            .iter()
+            .find(|it| it.starts_with(start))
+            .cloned()
+    }
 }
 
 #[derive(Deserialize)]

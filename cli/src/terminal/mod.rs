@@ -52,9 +52,15 @@ pub fn age(time: Timestamp) -> String {
     short_duration(time.time_to(Timestamp::now()))
 }
 
+/// A duration in its largest unit and the one below that: `1h 30m`, `2d`.
 pub fn short_duration(duration: Duration) -> String {
-    let text = format_duration(duration);
-    text.split(' ').take(2).collect::<Vec<_>>().join(" ")
+    let seconds = duration.as_secs();
+    let precision = match seconds {
+        0..3600 => 1,
+        3600..86_400 => 60,
+        _ => 3600,
+    };
+    format_duration(Duration::from_secs(seconds - seconds % precision))
 }
 
 /// `1 instance`, `2 instances`.
@@ -66,4 +72,20 @@ pub fn count(number: usize, noun: &str) -> String {
 /// Indents every line but the first, to go under a label.
 pub fn hang(text: &str, width: usize) -> String {
     text.replace('\n', &format!("\n{:width$}", ""))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_short_duration_skips_no_unit() {
+        let short = |seconds| short_duration(Duration::from_secs(seconds));
+        assert_eq!(short(0), "0s");
+        assert_eq!(short(3599), "59m 59s");
+        assert_eq!(short(3616), "1h");
+        assert_eq!(short(5416), "1h 30m");
+        assert_eq!(short(86_400 + 16 * 60), "1d");
+        assert_eq!(short(86_400 + 3616), "1d 1h");
+    }
 }

@@ -30,11 +30,7 @@ pub async fn restore(session: &Session, arguments: &Restore) -> Result<Outcome> 
     let snapshot =
         choice::choose(&listed, arguments.snapshot.as_deref()).map_err(Error::Refused)?;
     // This takes hours, and the groups must not be paused for that long.
-    if let Some(thaw) = snapshot
-        .commands
-        .iter()
-        .find(|it| it.starts_with("aws s3api restore-object"))
-    {
+    if let Some(thaw) = snapshot.thaw_command() {
         return Err(Error::Refused(format!(
             "{} is in cold storage. Bring it back first, which takes hours: {thaw}",
             snapshot.name

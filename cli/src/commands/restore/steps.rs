@@ -1,6 +1,7 @@
 //! The steps that the operator takes on the servers.
 
 use drover::shell_quote;
+use drover::snapshot_name::DOWNLOAD_FOLDER;
 use serde::Serialize;
 
 use super::files::{Files, Token};
@@ -9,8 +10,6 @@ use crate::stack::Stack;
 
 const DATA: &str = "/var/lib/rancher/rke2/server";
 const CONFIG: &str = "/etc/rancher/rke2/config.yaml";
-/// Where the snapshot's own `commands` expect the downloads.
-const DOWNLOADS: &str = "/var/tmp";
 
 #[derive(Serialize)]
 pub struct Step {
@@ -27,11 +26,7 @@ fn step(text: impl Into<String>, commands: impl IntoIterator<Item = impl Into<St
 
 pub fn steps(snapshot: &Snapshot, files: &Files, stack: &Stack) -> Vec<Step> {
     let supervisor = supervisor_url(stack);
-    let path = format!("{DOWNLOADS}/{}", snapshot.name);
-    let commands_of = |program: &str| {
-        let commands = snapshot.commands.iter();
-        Vec::from_iter(commands.filter(|it| it.starts_with(program)).cloned())
-    };
+    let path = format!("{DOWNLOAD_FOLDER}/{}", snapshot.name);
 
     let mut steps = Vec::new();
     steps.push(download(files, &path));
@@ -44,10 +39,10 @@ pub fn steps(snapshot: &Snapshot, files: &Files, stack: &Stack) -> Vec<Step> {
         "Only if the servers run a new, empty cluster, or had another token: on every server, move that cluster's state away.",
         [format!("cd {DATA} && mv db tls cred token \"$(mktemp -d {DATA}.old.XXXXXX)\"")],
     ));
-    let mut reset = commands_of("unzip ");
+    let mut reset = Vec::from_iter(snapshot.unzip_command());
     // With the CIS profile etcd runs as a user of its own, and could not read what RKE2 restores under 077.
     reset.push("umask 022".into());
-    reset.extend(commands_of("rke2 "));
+    reset.extend(snapshot.reset_command());
     reset.push("systemctl start rke2-server".into());
     steps.push(step(
         format!("On the server with the snapshot, remove any `server:` line from {CONFIG}, and reset the cluster."),
@@ -55,7 +50,7 @@ pub fn steps(snapshot: &Snapshot, files: &Files, stack: &Stack) -> Vec<Step> {
     ));
     if files.token != Token::Current {
         let old_token = match files.token_link {
-            Some(_) => format!(r#""$(cat {DOWNLOADS}/rke2-token)""#),
+            Some(_) => format!(r#""$(cat {DOWNLOAD_FOLDER}/rke2-token)""#),
             None => "OLD-TOKEN".into(),
         };
         steps.push(step(
@@ -81,7 +76,7 @@ pub fn steps(snapshot: &Snapshot, files: &Files, stack: &Stack) -> Vec<Step> {
     steps.push(step(
         "Delete the downloads, which hold every Secret.",
         [format!(
-            "rm -f {}* {DOWNLOADS}/rke2-token",
+            "rm -f {}* {DOWNLOAD_FOLDER}/rke2-token",
             shell_quote(unzipped)
         )],
     ));
@@ -101,7 +96,7 @@ fn download(files: &Files, path: &str) -> Step {
         files
             .token_link
             .iter()
-            .map(|link| curl(&format!("{DOWNLOADS}/rke2-token"), link)),
+            .map(|link| curl(&format!("{DOWNLOAD_FOLDER}/rke2-token"), link)),
     );
     step(
         "On one server, as root, download the snapshot. A link works for an hour, for anyone who has it, so share it with no one.",
@@ -113,7 +108,7 @@ fn check_token(snapshot: &Snapshot, files: &Files) -> Option<Step> {
     let hash = snapshot.token_hash.as_ref()?;
     let otherwise = match files.token_link {
         Some(_) => format!(
-            "note the `token:` in {CONFIG}, and replace it with the one in {DOWNLOADS}/rke2-token"
+            "note the `token:` in {CONFIG}, and replace it with the one in {DOWNLOAD_FOLDER}/rke2-token"
         ),
         None => {
             format!("go no further until you have put the token of the snapshot's time in {CONFIG}")

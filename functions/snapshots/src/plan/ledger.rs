@@ -1,11 +1,23 @@
-//! Decides which verdicts the ledger has to hold for the next run.
+//! Decides which verdicts on the source folder's copies to believe, and which the ledger has to hold
+//! for the next run.
 
 use std::collections::HashSet;
 
 use crate::model::{
-    Deletion, Inventory, Ledger, NULL_VERSION_ID, Removal, Snapshot, SnapshotCopy, Verification,
-    Version,
+    Deletion, Inventory, Ledger, NULL_VERSION_ID, Purpose, Removal, Snapshot, SnapshotCopy,
+    Verification, Version,
 };
+
+/// Whether the verdict in a source copy's tag stands, where the ledger has none. A node can write
+/// those tags, so nothing is archived or deleted by one. But an earlier release put its verdicts
+/// there, so a bad one is still shown until a run has verified that copy.
+pub fn believes_source_tag(tagged: &Verification, purpose: Purpose) -> bool {
+    let is_bad = matches!(
+        tagged,
+        Verification::Corrupt(_) | Verification::Unverifiable(_)
+    );
+    is_bad && purpose != Purpose::Prune
+}
 
 /// The verdicts on the source folder's copies that outlast `removals`. One is left out while the
 /// archive has a good copy of that snapshot, so a run that has archived everything needs no ledger.

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use drover::settings::S3Object;
 use drover::shell_quote;
+use drover::snapshot_name::DOWNLOAD_FOLDER;
 use drover::time::Timestamp;
 use serde_json::{Value, json};
 
@@ -11,9 +12,6 @@ use crate::model::{
     Decision, Evaluated, History, Inventory, Location, SkipReason, SnapshotCopy, Verification,
 };
 use crate::settings::Settings;
-
-/// This is on a server's own disk, and outside RKE2's snapshot folder, which RKE2 trims.
-const DOWNLOAD_FOLDER: &str = "/var/tmp";
 
 /// How many snapshots each history keeps, and the time that they cover. `evaluated` must be sorted
 /// newest first.

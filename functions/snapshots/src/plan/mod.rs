@@ -2,6 +2,7 @@
 //! reads a clock.
 
 mod actions;
+mod batch;
 pub mod check;
 mod classify;
 mod evaluate;
@@ -24,6 +25,7 @@ mod tokens;
 use drover::Finding;
 use drover::time::Timestamp;
 
+pub use self::batch::Batch;
 pub use self::freshness::CountAsGood;
 use crate::model::{Action, Decision, Evaluated, Inventory, Removal, SkipReason};
 use crate::settings::Settings;

@@ -9,51 +9,18 @@ use futures::{StreamExt, stream};
 
 use super::action::{Attempt, Runner};
 use crate::model::{Action, Inventory, Outcome, s3_error};
-use crate::plan::{Plan, findings, pace};
+use crate::plan::{Batch, findings};
 use crate::settings::Settings;
-
-/// Small snapshots take more waiting than hashing, so this many of a backlog are verified at once.
-const BACKLOG_CONCURRENCY: usize = 8;
-const MAX_SMALL_SIZE: u64 = 1 << 20;
 
 /// What a run has tried. Each action is tried only once, so that one which keeps failing cannot use
 /// up the run.
 #[derive(Default)]
 pub struct Progress {
-    attempted: HashSet<Action>,
+    pub attempted: HashSet<Action>,
     pub too_slow: HashSet<Action>,
 }
 
-/// The actions to run before the next plan.
-pub struct Batch {
-    actions: Vec<Action>,
-    is_backlog: bool,
-    /// The plan has other actions for kept snapshots that have not been tried.
-    are_others_waiting: bool,
-}
-
 impl Progress {
-    /// Kept snapshots come before the backlog, and newer ones before older.
-    pub fn next_batch(&self, plan: &Plan) -> Option<Batch> {
-        let size = pace::actions_per_plan(plan.evaluated.len());
-        let is_new = |action: &&Action| !self.attempted.contains(action);
-
-        let for_kept = plan.actions.iter().filter(is_new).count();
-        let is_backlog = for_kept == 0;
-        let planned = if is_backlog {
-            &plan.backlog
-        } else {
-            &plan.actions
-        };
-        let actions: Vec<Action> = planned.iter().filter(is_new).take(size).cloned().collect();
-
-        (!actions.is_empty()).then_some(Batch {
-            actions,
-            is_backlog,
-            are_others_waiting: for_kept > 1,
-        })
-    }
-
     pub async fn run(
         &mut self,
         batch: Batch,
@@ -62,12 +29,6 @@ impl Progress {
         report: &mut Report,
     ) {
         let settings = &runner.context.settings;
-        let is_concurrent = batch.is_backlog && batch.actions.iter().all(is_small);
-        let concurrency = if is_concurrent {
-            BACKLOG_CONCURRENCY
-        } else {
-            1
-        };
 
         let mut work = Vec::new();
         for action in &batch.actions {
@@ -81,7 +42,7 @@ impl Progress {
                     runner.run(action, known, batch.are_others_waiting).await,
                 )
             })
-            .buffer_unordered(concurrency);
+            .buffer_unordered(batch.concurrency());
 
         while let Some((action, attempt)) = attempts.next().await {
             self.attempted.insert(action.clone());
@@ -133,12 +94,6 @@ impl Progress {
             }
         }
     }
-}
-
-/// A zip may expand to any size.
-fn is_small(action: &Action) -> bool {
-    let version = action.version();
-    version.size <= MAX_SMALL_SIZE && !version.name.ends_with(".zip")
 }
 
 /// A snapshot that fails its verification is not a change. The next plan gives a finding for it.

@@ -3,10 +3,10 @@
 use drover::time::{self, Timestamp};
 use drover::{Finding, Report, Result};
 
-use super::inventory::{Purpose, read_inventory};
+use super::inventory::read_inventory;
 use super::token::read_token;
 use crate::context::Context;
-use crate::model::{Evaluated, Inventory, Location, s3_error};
+use crate::model::{Evaluated, Inventory, Location, Purpose, s3_error};
 use crate::observe;
 use crate::plan::check::{archive_missing, newest_unmanaged, snapshots_elsewhere, version_to_read};
 use crate::plan::{CountAsGood, findings, plan};

@@ -5,18 +5,10 @@ use drover::{Finding, Report, Result};
 use futures::join;
 
 use crate::context::Context;
-use crate::model::{Inventory, Location, Verification};
+use crate::model::{Inventory, Location, Purpose};
 use crate::observe;
 use crate::plan::findings;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Purpose {
-    /// Snapshots will be archived and deleted on the strength of it.
-    Prune,
-    Check,
-    /// It has to work when nothing is left but the archive.
-    List,
-}
+use crate::plan::ledger::believes_source_tag;
 
 /// Lists every version, and inspects as many copies as there is time for. A failed listing is an
 /// error, but any other failed read is only a finding.
@@ -51,15 +43,7 @@ pub async fn read_inventory(
     .await;
 
     if has_archive {
-        // A node can write the source folder's tags. An earlier release put its verdicts there, so
-        // a bad one is still shown until a run has verified that copy.
-        inventory.apply_ledger(|tagged| {
-            let is_bad = matches!(
-                tagged,
-                Verification::Corrupt(_) | Verification::Unverifiable(_)
-            );
-            is_bad && purpose != Purpose::Prune
-        });
+        inventory.apply_ledger(|tagged| believes_source_tag(tagged, purpose));
     }
     Ok(inventory)
 }

@@ -4,8 +4,9 @@
 use drover::time::Timestamp;
 use drover::{Report, Result};
 
-use super::inventory::{Purpose, read_inventory};
+use super::inventory::read_inventory;
 use crate::context::Context;
+use crate::model::Purpose;
 use crate::plan::list::{describe_histories, describe_snapshot};
 use crate::plan::{CountAsGood, plan};
 

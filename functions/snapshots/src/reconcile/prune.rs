@@ -5,12 +5,12 @@ use drover::{Invocation, Mode, Report, Result, Severity};
 
 use super::action::Runner;
 use super::batch::Progress;
-use super::inventory::{Purpose, read_inventory};
+use super::inventory::read_inventory;
 use super::remove::remove_all;
 use super::token::archive_token;
 use crate::apply;
 use crate::context::Context;
-use crate::model::{Inventory, Removal};
+use crate::model::{Inventory, Purpose, Removal};
 use crate::plan::held::pruning_held;
 use crate::plan::ledger::plan_ledger;
 use crate::plan::list::describe_histories;
@@ -41,7 +41,7 @@ pub async fn prune(
     let mut progress = Progress::default();
     let plan = loop {
         let plan = plan(&inventory, settings, Timestamp::now());
-        match progress.next_batch(&plan) {
+        match plan.next_batch(&progress.attempted) {
             Some(batch) if Timestamp::now() < runner.deadline => {
                 drop(plan);
                 progress.run(batch, &runner, &mut inventory, report).await;
