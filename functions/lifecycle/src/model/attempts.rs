@@ -19,7 +19,8 @@ use super::refusal::is_overload;
 pub const MIN_HEARTBEAT_INTERVAL: Duration = Duration::from_secs(10);
 /// A write to Kubernetes gets this long to show in the cache before it is sent again.
 const CACHE_SYNC_DELAY: Duration = Duration::from_secs(1);
-/// The same for AWS, whose listings lag. The control plane is also read at most this often.
+/// The same for AWS, whose listings lag. It is also the usual pause between two reads of the
+/// control plane.
 const AWS_SYNC_DELAY: Duration = Duration::from_secs(3);
 /// The pause after a first failure. It doubles with each further one, up to `MAX_BACKOFF_DOUBLINGS`
 /// times.
@@ -197,5 +198,13 @@ impl Attempt {
             _ => CACHE_SYNC_DELAY,
         };
         Some(finished_at.plus(pause))
+    }
+
+    /// When it was answered, if it is a read that succeeded.
+    pub fn read_succeeded_at(&self) -> Option<Timestamp> {
+        match self.end {
+            Some((finished_at, Outcome::Read(_))) => Some(finished_at),
+            _ => None,
+        }
     }
 }

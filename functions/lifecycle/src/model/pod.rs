@@ -100,6 +100,15 @@ impl Budget {
                 .as_ref()
                 .is_some_and(|selector| selector.matches(&pod.labels))
     }
+
+    /// The command that shows it.
+    pub fn describe_command(&self) -> String {
+        format!(
+            "kubectl -n {} describe pdb {}",
+            shell_quote(&self.namespace),
+            shell_quote(&self.name)
+        )
+    }
 }
 
 impl fmt::Display for Budget {

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use drover::{join_names, shell_quote};
+use drover::join_names;
 
 use super::pod::{Budget, Pod};
 use super::policy::Annotation;
@@ -63,11 +63,7 @@ impl RemainingPods {
     /// The command that shows more of the first obstacle.
     pub fn fix(&self) -> String {
         if let Some(BlockedPods { budget, .. }) = self.blocked.first() {
-            return format!(
-                "kubectl -n {} describe pdb {}",
-                shell_quote(&budget.namespace),
-                shell_quote(&budget.name)
-            );
+            return budget.describe_command();
         }
         let rejected = self.rejected.first().map(|rejected| &rejected.pod);
         let protected = self.protected.first().map(|protected| &protected.pod);

@@ -12,7 +12,7 @@ pub enum Wait {
     /// The cache's first read has not been answered yet.
     Reading(Source),
     ReadFailed(Source, Error),
-    /// The action with this name.
+    /// The action with this [`operation`](super::Action::operation).
     Call(&'static str),
     /// The hook is open, and the group does not list the instance as waiting yet.
     GroupListing,
@@ -93,7 +93,7 @@ impl fmt::Display for Wait {
         match self {
             Self::Reading(source) => write!(f, "an answer from {source}"),
             Self::ReadFailed(source, error) => write!(f, "{source}: {error}"),
-            Self::Call(name) => write!(f, "the call to {name}"),
+            Self::Call(operation) => write!(f, "the call to {operation}"),
             Self::GroupListing => write!(f, "its group to list it as waiting"),
             Self::GroupChange => write!(
                 f,

@@ -7,6 +7,7 @@
 mod cordon;
 mod drain;
 pub mod dry_run;
+pub mod early_stop;
 pub mod events;
 pub mod failures;
 mod gc;

@@ -130,7 +130,7 @@ impl<'a> Planner<'a> {
     /// Adds an action, and waits. The stage gets further once a later observation shows the
     /// action's effect.
     pub fn add_action_and_wait<T>(&mut self, action: Action) -> Stage<T> {
-        let wait = Wait::Call(action.name());
+        let wait = Wait::Call(action.operation());
         self.add_action(action);
         Break(wait)
     }

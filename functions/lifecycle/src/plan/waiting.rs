@@ -80,10 +80,12 @@ pub fn unanswered_since(
     observed: &Observation,
     waiting_since: Timestamp,
 ) -> Option<Timestamp> {
-    let Wait::Call(name) = wait else {
+    let Wait::Call(operation) = wait else {
         return Some(waiting_since);
     };
-    let attempt = observed.attempts.latest(|action| action.name() == *name)?;
+    let attempt = observed
+        .attempts
+        .latest(|action| action.operation() == *operation)?;
     attempt.outcome().is_none().then_some(attempt.started_at)
 }
 
@@ -128,8 +130,8 @@ pub fn finding(wait: &Wait, subject: &str, waited: Duration) -> Option<Finding> 
             subject,
             &Error::call(format!("read {source}"), no_answer),
         ),
-        Wait::Call(name) if is_hanging => {
-            Finding::call_failed(subject, Error::call(*name, no_answer))
+        Wait::Call(operation) if is_hanging => {
+            Finding::call_failed(subject, Error::call(*operation, no_answer))
         }
         Wait::Pods(pods) if pods.is_blocked() => {
             Code::DrainBlocked.warning(subject, message).fix(pods.fix())

@@ -4,7 +4,7 @@ use drover::time;
 use drover::{Error, Finding, Result, Severity};
 
 use super::controller::Controller;
-use crate::model::{Action, Outcome, RollObservation, RollRequest};
+use crate::model::{Outcome, RollObservation, RollRequest};
 use crate::observe;
 use crate::plan::roll::{self, RollInput, RollPlan};
 
@@ -24,7 +24,7 @@ pub async fn start_roll(controller: &Controller<'_>, request: &RollRequest) -> R
 
 pub async fn stop_roll(controller: &Controller<'_>) -> Result<()> {
     if let Some(plan) = write_record(controller, roll::stop).await? {
-        controller.apply_each(plan.refreshes).await;
+        controller.apply_each(Vec::from_iter(plan.cancel)).await;
         controller.apply_each(plan.taints).await;
     }
     Ok(())
@@ -53,7 +53,7 @@ async fn write_record(
             return Ok(Some(plan));
         }
         controller
-            .apply_in_order([plan.refreshes, plan.taints])
+            .apply_in_order([Vec::from_iter(plan.cancel), plan.starts, plan.taints])
             .await;
         return Ok(None);
     }
@@ -81,15 +81,11 @@ pub async fn continue_roll(controller: &Controller<'_>) -> Result<()> {
         }
         report(controller, &mut plan);
 
-        let (cancels, starts): (Vec<_>, Vec<_>) = plan
-            .refreshes
-            .into_iter()
-            .partition(|it| matches!(it, Action::CancelRefresh { .. }));
-        controller.apply_each(cancels).await;
+        controller.apply_each(Vec::from_iter(plan.cancel)).await;
         // A taint only saves a pod a second move, so one that fails does not hold the roll up.
         controller.apply_each(plan.taints).await;
 
-        let Some(start) = starts.first() else {
+        let Some(start) = plan.starts.first() else {
             return Ok(());
         };
         // One try is enough: a refresh that is not listed yet is the next sweep's to find.

@@ -2,12 +2,12 @@
 
 use std::cell::{Cell, RefCell};
 
+use drover::Report;
 use drover::time::Timestamp;
-use drover::{Mode, Report};
 
 use super::caps::Caps;
 use crate::context::Context;
-use crate::model::Action;
+use crate::model::{Action, RunMode};
 
 /// The calls in flight for one request. Each holds a connection, and more would only queue in the
 /// API server.
@@ -38,23 +38,5 @@ impl Run<'_> {
     pub fn extend_to(&self, time: Timestamp) {
         self.stop_at
             .set(self.stop_at.get().max(time).min(self.latest_stop_at));
-    }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum RunMode {
-    Apply,
-    /// Simulates each write, and goes on to the first real obstacle.
-    DryRun,
-    /// Only reads, and stops at the first thing that is not done yet.
-    Status,
-}
-
-impl From<Mode> for RunMode {
-    fn from(mode: Mode) -> Self {
-        match mode {
-            Mode::Apply => Self::Apply,
-            Mode::DryRun => Self::DryRun,
-        }
     }
 }

@@ -7,9 +7,8 @@ use futures::join;
 
 use super::controller::Controller;
 use super::roll::plan_with;
-use super::run::RunMode;
 use crate::context::Context;
-use crate::model::RollObservation;
+use crate::model::{RollObservation, RunMode};
 use crate::observe;
 use crate::observe::cluster::read_auto_scaling;
 use crate::plan::hook_setup::requests_for_held_instances;

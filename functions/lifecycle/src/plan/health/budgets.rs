@@ -39,9 +39,8 @@ fn never_allowing(budget: &Budget) -> Option<Finding> {
          A drain of their nodes will wait for its timeout."
     );
     let fix = format!(
-        "Add a replica, or let the budget allow one to be unavailable. To see it: kubectl -n {} describe pdb {}",
-        shell_quote(&budget.namespace),
-        shell_quote(&budget.name)
+        "Add a replica, or let the budget allow one to be unavailable. To see it: {}",
+        budget.describe_command()
     );
     Some(Code::BudgetBlocksDrain.warning(budget, message).fix(fix))
 }
@@ -60,9 +59,8 @@ fn uncountable(budget: &Budget) -> Option<Finding> {
          A drain of their nodes will wait for its timeout."
     );
     let fix = format!(
-        "Give the budget a minAvailable that is a number. To see it: kubectl -n {} describe pdb {}",
-        shell_quote(&budget.namespace),
-        shell_quote(&budget.name)
+        "Give the budget a minAvailable that is a number. To see it: {}",
+        budget.describe_command()
     );
     Some(Code::BudgetBlocksDrain.warning(budget, message).fix(fix))
 }

@@ -1,6 +1,6 @@
 //! Counts each group's instances that are in service, and finds those that do no work.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -56,87 +56,134 @@ impl<'a> View<'a> {
         settings: &'a Settings,
     ) -> Self {
         let now = auto_scaling.read_at;
-        let instances = &control_plane.instances;
-        let claimants = claimants_by_instance(nodes, instances);
-        let mut groups = Vec::new();
-        for state in auto_scaling.groups.iter().filter(|it| !it.group.is_paused) {
-            let mut group = GroupView {
-                state,
-                in_service: 0,
-                down: Vec::new(),
-                latest_boot: Timestamp::default(),
-                latest_ready_boot: None,
-            };
-            for (instance_id, lifecycle_state) in &state.group.instances {
-                let Some(instance) = instances.get(instance_id) else {
-                    continue;
-                };
-                group.latest_boot = group.latest_boot.max(instance.booted_at);
-                if *lifecycle_state != LifecycleState::InService {
-                    continue;
-                }
-                group.in_service += 1;
-
-                let claimants = claimants.get(instance_id).map_or(&[][..], Vec::as_slice);
-                let search = NodeSearch::new(instance_id, instances, &control_plane.groups);
-                let down = match search.find(claimants) {
-                    Ok(Some(node)) if node.health == Health::Ready => {
-                        group.latest_ready_boot =
-                            group.latest_ready_boot.max(Some(instance.booted_at));
-                        continue;
-                    }
-                    Ok(Some(node)) => {
-                        let since = down_since(node, instance);
-                        Down {
-                            instance_id: instance_id.clone(),
-                            node: nodes.iter().find(|it| it.uid == node.uid).map(Arc::as_ref),
-                            since,
-                            // A host that has registered again under another name is at work.
-                            is_due: since.plus(settings.not_ready_after) <= now
-                                && claimants.iter().all(|it| it.health != Health::Ready)
-                                && search.may_stamp(node, claimants)
-                                && !is_cordoned_by_person(node),
-                        }
-                    }
-                    // A live Node that claims the instance may be its own.
-                    _ if claimants.iter().any(|it| it.health != Health::Unreachable) => continue,
-                    _ => {
-                        let since = *stored.without_node_since.get(instance_id).unwrap_or(&now);
-                        Down {
-                            instance_id: instance_id.clone(),
-                            node: None,
-                            since,
-                            is_due: since.plus(settings.not_ready_after) <= now
-                                && instance.booted_at.plus(settings.launch_timeout) <= now,
-                        }
-                    }
-                };
-                group.down.push(down);
-            }
-            group.down.sort_by_key(|down| down.since);
-            groups.push(group);
-        }
-
-        let claimed = claimants
-            .iter()
-            .filter(|(instance_id, _)| instances.contains_key(instance_id));
-        let claiming: HashSet<_> = claimed
-            .flat_map(|(_, nodes)| nodes)
-            .map(|it| &it.uid)
-            .collect();
-        let mut ready = nodes.iter().filter(|node| node.health == Health::Ready);
+        let matcher = Matcher {
+            control_plane,
+            nodes,
+            claimants: claimants_by_instance(nodes, &control_plane.instances),
+            stored,
+            settings,
+            now,
+        };
+        let unpaused = auto_scaling.groups.iter().filter(|it| !it.group.is_paused);
+        let ready = nodes.iter().filter(|node| node.health == Health::Ready);
         Self {
             now,
             settings,
-            groups,
+            groups: unpaused.map(|state| matcher.view_of(state)).collect(),
             recovered: ready
-                .clone()
                 .filter(|node| has_just_recovered(node, settings, now))
                 .count(),
-            unidentified_node: ready
-                .find(|node| !claiming.contains(&node.uid))
-                .map(|node| node.name.as_str()),
+            unidentified_node: matcher.unidentified_node(),
         }
+    }
+}
+
+/// Matches instances with their Nodes.
+struct Matcher<'a, 'b> {
+    control_plane: &'b ControlPlane,
+    nodes: &'a [Arc<Node>],
+    claimants: BTreeMap<InstanceId, Vec<Arc<Node>>>,
+    stored: &'b Repairs,
+    settings: &'a Settings,
+    now: Timestamp,
+}
+
+/// What the Nodes show of an instance in service.
+enum Condition<'a> {
+    Ready,
+    Down(Down<'a>),
+    /// A live Node claims the instance, and may be its own.
+    Unclear,
+}
+
+impl<'a> Matcher<'a, '_> {
+    fn view_of(&self, state: &'a GroupState) -> GroupView<'a> {
+        let mut group = GroupView {
+            state,
+            in_service: 0,
+            down: Vec::new(),
+            latest_boot: Timestamp::default(),
+            latest_ready_boot: None,
+        };
+        for (instance_id, lifecycle_state) in &state.group.instances {
+            let Some(instance) = self.control_plane.instances.get(instance_id) else {
+                continue;
+            };
+            group.latest_boot = group.latest_boot.max(instance.booted_at);
+            if *lifecycle_state != LifecycleState::InService {
+                continue;
+            }
+            group.in_service += 1;
+            match self.condition(instance_id, instance) {
+                Condition::Ready => {
+                    group.latest_ready_boot = group.latest_ready_boot.max(Some(instance.booted_at));
+                }
+                Condition::Down(down) => group.down.push(down),
+                Condition::Unclear => {}
+            }
+        }
+        group.down.sort_by_key(|down| down.since);
+        group
+    }
+
+    fn condition(&self, instance_id: &InstanceId, instance: &Instance) -> Condition<'a> {
+        let ControlPlane {
+            instances, groups, ..
+        } = self.control_plane;
+        let claimants = self
+            .claimants
+            .get(instance_id)
+            .map_or(&[][..], Vec::as_slice);
+        let search = NodeSearch::new(instance_id, instances, groups);
+        let has_passed = |since: Timestamp, duration| since.plus(duration) <= self.now;
+
+        match search.find(claimants) {
+            Ok(Some(node)) if node.health == Health::Ready => Condition::Ready,
+            Ok(Some(node)) => {
+                let since = down_since(node, instance);
+                Condition::Down(Down {
+                    instance_id: instance_id.clone(),
+                    node: self
+                        .nodes
+                        .iter()
+                        .find(|it| it.uid == node.uid)
+                        .map(Arc::as_ref),
+                    since,
+                    // A host that has registered again under another name is at work.
+                    is_due: has_passed(since, self.settings.not_ready_after)
+                        && claimants.iter().all(|it| it.health != Health::Ready)
+                        && search.may_stamp(node, claimants)
+                        && !is_cordoned_by_person(node),
+                })
+            }
+            _ if claimants.iter().any(|it| it.health != Health::Unreachable) => Condition::Unclear,
+            _ => {
+                let first_seen_at = self.stored.without_node_since.get(instance_id);
+                let since = *first_seen_at.unwrap_or(&self.now);
+                Condition::Down(Down {
+                    instance_id: instance_id.clone(),
+                    node: None,
+                    since,
+                    is_due: has_passed(since, self.settings.not_ready_after)
+                        && has_passed(instance.booted_at, self.settings.launch_timeout),
+                })
+            }
+        }
+    }
+
+    fn unidentified_node(&self) -> Option<&'a str> {
+        let mut identified = HashSet::new();
+        for (instance_id, nodes) in &self.claimants {
+            if self.control_plane.instances.contains_key(instance_id) {
+                identified.extend(nodes.iter().map(|node| &node.uid));
+            }
+        }
+        let mut ready = self
+            .nodes
+            .iter()
+            .filter(|node| node.health == Health::Ready);
+        let node = ready.find(|node| !identified.contains(&node.uid))?;
+        Some(&node.name)
     }
 }
 

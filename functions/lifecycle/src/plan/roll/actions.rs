@@ -52,24 +52,24 @@ pub fn taints(view: &View, roll: Option<&Roll>) -> Vec<Action> {
     actions
 }
 
-/// Starts the refresh of the group whose turn it is, or cancels that of a roll that has stopped.
-pub fn refresh(view: &View, roll: &Roll) -> Option<Action> {
+/// Starts the refresh of the group whose turn it is, unless that has been started.
+pub fn start_current_refresh(view: &View, roll: &Roll) -> Option<Action> {
     let entry = roll.current_group()?;
-    match view.own_refresh(entry) {
-        None if roll.is_running() && entry.stage == GroupStage::Starting => {
-            start_refresh(view, entry)
-        }
-        Some(refresh)
-            if !roll.is_running()
-                && roll.holding_groups.contains(&entry.name)
-                && refresh.status == RefreshStatus::InProgress =>
-        {
-            Some(Action::CancelRefresh {
-                group: entry.name.clone(),
-            })
-        }
-        _ => None,
+    let is_due = roll.is_running() && entry.stage == GroupStage::Starting;
+    if !is_due || view.own_refresh(entry).is_some() {
+        return None;
     }
+    start_refresh(view, entry)
+}
+
+/// Cancels the refresh of a roll that has stopped.
+pub fn cancel_refresh(view: &View, roll: &Roll) -> Option<Action> {
+    let entry = roll.current_group()?;
+    let is_in_progress = view.own_refresh(entry)?.status == RefreshStatus::InProgress;
+    let has_stopped = !roll.is_running() && roll.holding_groups.contains(&entry.name);
+    (has_stopped && is_in_progress).then(|| Action::CancelRefresh {
+        group: entry.name.clone(),
+    })
 }
 
 /// This is `None` if the group has nothing to replace.

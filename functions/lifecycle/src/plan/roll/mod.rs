@@ -50,9 +50,11 @@ pub struct RollInput<'a> {
 pub struct RollPlan {
     /// The write of the roll's record. If there is one, the rest may be done only once it has been.
     pub record: Option<Action>,
+    /// Cancels the refresh of a roll that has stopped.
+    pub cancel: Option<Action>,
     pub taints: Vec<Action>,
-    /// These start or cancel a refresh. They come after `taints`.
-    pub refreshes: Vec<Action>,
+    /// These start a refresh, and come after `taints`. Only the plan of a new roll has more than one.
+    pub starts: Vec<Action>,
     pub findings: Vec<Finding>,
     /// The report's `details.roll`. It is null if there has been no roll.
     pub details: Value,
@@ -75,8 +77,9 @@ pub fn plan_next(input: RollInput) -> RollPlan {
     let roll = &progress.roll;
     let mut plan = RollPlan {
         record: (roll != stored).then(|| record(view.lease, stored, roll)),
+        cancel: actions::cancel_refresh(&view, roll),
         taints: actions::taints(&view, Some(roll)),
-        refreshes: Vec::from_iter(actions::refresh(&view, roll)),
+        starts: Vec::from_iter(actions::start_current_refresh(&view, roll)),
         findings: progress.findings,
         details: describe::describe(&view, roll, progress.waiting_for),
     };

@@ -20,7 +20,7 @@ use crate::plan::roll_record::record;
 /// that it had finished would be passed over.
 const RESUMABLE_FOR: Duration = Duration::from_hours(7 * 24);
 
-/// The plan's taints and refreshes are those of the whole roll, for a dry run to show.
+/// The plan's taints and starts are those of the whole roll, for a dry run to show.
 pub fn start(input: RollInput, request: &RollRequest) -> RollPlan {
     let view = match View::new(input) {
         Ok(view) => view,
@@ -51,7 +51,7 @@ pub fn start(input: RollInput, request: &RollRequest) -> RollPlan {
             RollChange::Start(count),
         ));
         plan.taints = actions::taints(&view, Some(&roll));
-        plan.refreshes.extend(
+        plan.starts.extend(
             roll.groups
                 .iter()
                 .filter_map(|it| actions::start_refresh(&view, it)),

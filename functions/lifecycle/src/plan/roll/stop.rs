@@ -25,8 +25,9 @@ pub fn stop(input: RollInput) -> RollPlan {
         record: stored
             .is_running()
             .then(|| record(view.lease, stored, &roll)),
+        cancel: actions::cancel_refresh(&view, &roll),
         taints: actions::taints(&view, Some(&roll)),
-        refreshes: Vec::from_iter(actions::refresh(&view, &roll)),
+        starts: Vec::new(),
         findings: Vec::new(),
         details: describe::describe(&view, &roll, None),
     }

@@ -6,7 +6,9 @@ use std::time::Duration;
 use drover::time::{Shift, Timestamp};
 
 use crate::model::election::MAX_ELECTION;
-use crate::model::{Action, ControlPlane, Freshness, LiveRead, Observation, Pool, Source, Wait};
+use crate::model::{
+    Action, Attempt, ControlPlane, Freshness, LiveRead, Observation, Pool, Source, Wait,
+};
 use crate::plan::planner::{PASSED, Planner, Stage};
 
 /// A change to a server's Node is often followed by one that only AWS shows, such as the end of
@@ -16,6 +18,10 @@ const ACTIVE_AFTER_CHANGE: Duration = Duration::from_secs(10);
 /// How long a read that only adds to a message is waited for. `release` must work when the cluster
 /// is down.
 const SINGLE_READ_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// The pause between two reads while a removal needs only the next one to go on. One server leaves at
+/// a time, so this adds few calls.
+const SHORT_PAUSE: Duration = Duration::from_secs(1);
 
 const READ: Action = Action::Read(LiveRead::ControlPlane);
 
@@ -38,7 +44,18 @@ pub fn read_control_plane<'a>(planner: &mut Planner<'a>) -> Stage<&'a ControlPla
         Some(latest) if !planner.is_due_or_requeue(latest.read_at.plus(freshness.max_age())) => {
             Continue(latest)
         }
-        _ => Break(Wait::Call(READ.name())),
+        _ => Break(Wait::Call(READ.operation())),
+    }
+}
+
+/// Asks for the next read sooner than [`read_control_plane`] would, unless reads are failing.
+pub(super) fn read_again_soon(planner: &mut Planner) {
+    let last = planner.observed.attempts.last(&READ);
+    if let Some(succeeded_at) = last.and_then(Attempt::read_succeeded_at)
+        && planner.is_due_or_requeue(succeeded_at.plus(SHORT_PAUSE))
+        && !planner.plan.actions.contains(&READ)
+    {
+        planner.plan.actions.push(READ);
     }
 }
 
@@ -67,7 +84,7 @@ pub fn try_read_control_plane<'a>(planner: &mut Planner<'a>) -> Stage<Option<&'a
     if attempt.outcome().is_none()
         && !planner.is_due_or_requeue(attempt.started_at.plus(SINGLE_READ_TIMEOUT))
     {
-        return Break(Wait::Call(READ.name()));
+        return Break(Wait::Call(READ.operation()));
     }
     Continue(planner.observed.live.control_plane.as_deref())
 }

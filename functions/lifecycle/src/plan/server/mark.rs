@@ -13,6 +13,7 @@ use std::time::Duration;
 use drover::time::Shift;
 use drover::{Code, Finding, shell_quote};
 
+use super::control_plane::read_again_soon;
 use crate::model::keys::{MARKED_AT, REMOVE_MEMBER};
 use crate::model::{Action, ControlPlane, Lease, Node, NodeEdit, Wait};
 use crate::plan::planner::{PASSED, Planner, Stage};
@@ -40,6 +41,9 @@ pub fn leave_etcd(
     };
     if member.is_removal_requested || node.deleted_at.is_some() {
         report_if_stuck(planner, node);
+        if has_watch_shown_removal(planner, node) {
+            read_again_soon(planner);
+        }
         return Break(Wait::MemberRemoval);
     }
 
@@ -68,10 +72,15 @@ fn wait_for_kubelets(planner: &mut Planner, control_plane: &ControlPlane, node: 
     }
     let awaited = control_plane.awaited_renewals(node, planner.settings.launch_timeout);
     if awaited.is_empty() {
-        PASSED
-    } else {
-        Break(Wait::KubeletRenewal(awaited))
+        return PASSED;
     }
+    read_again_soon(planner);
+    Break(Wait::KubeletRenewal(awaited))
+}
+
+fn has_watch_shown_removal(planner: &Planner, node: &Node) -> bool {
+    let mut watched = planner.observed.nodes_if_known().iter();
+    watched.any(|it| it.uid == node.uid && it.etcd_member().is_none())
 }
 
 /// The same write notes the kubelets' renewals, and brings the records of the servers up to date.

@@ -73,7 +73,7 @@ fn a_server_is_put_back_behind_the_load_balancer_in_an_outage_but_not_in_an_elec
 fn a_wait_for_a_call_counts_as_unanswered_only_from_the_attempt_that_is_in_flight() {
     let mut scenario = Scenario::terminating();
     let read = Action::Read(LiveRead::ControlPlane);
-    let wait = Wait::Call(read.name());
+    let wait = Wait::Call(read.operation());
 
     scenario.record_attempt(&read, Outcome::Conflict);
     assert_eq!(unanswered_since(&wait, &scenario.observed, at(-9)), None);

@@ -31,7 +31,7 @@ fn marks_only_after_the_staying_voters_have_renewed_their_leases() {
     );
     assert!(result.findings.is_empty());
 
-    assert!(scenario.run_until(13).did("remove-member"));
+    assert!(scenario.run_until(11).did("remove-member"));
 }
 
 #[test]

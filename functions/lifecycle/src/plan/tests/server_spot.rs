@@ -74,7 +74,10 @@ fn marks_while_deregistration_fails_and_goes_on_trying_it() {
 
     let result = scenario.run_until(1);
     assert_eq!(result.actions(), ["cordon", "remove-member"]);
-    assert_eq!(result.waiting, Some(Wait::Call("deregister")));
+    assert_eq!(
+        result.waiting,
+        Some(Wait::Call("deregister it from a load balancer"))
+    );
 
     scenario.cluster.failing_actions.clear();
     let result = scenario.run_until(10);
@@ -204,7 +207,10 @@ fn reports_pods_then_the_quorum_then_the_mark_then_targets() {
     assert_eq!(scenario.run_until(105).waiting, Some(Wait::MemberRemoval));
 
     let result = scenario.run_until(119);
-    assert_eq!(result.waiting, Some(Wait::Call("deregister")));
+    assert_eq!(
+        result.waiting,
+        Some(Wait::Call("deregister it from a load balancer"))
+    );
 }
 
 #[test]
@@ -216,5 +222,8 @@ fn an_agent_reports_pods_then_targets_once_evictions_no_longer_wait_for_those() 
 
     assert_waits_for_pods(&scenario.run_until(49));
     let result = scenario.run_until(50);
-    assert_eq!(result.waiting, Some(Wait::Call("deregister")));
+    assert_eq!(
+        result.waiting,
+        Some(Wait::Call("deregister it from a load balancer"))
+    );
 }

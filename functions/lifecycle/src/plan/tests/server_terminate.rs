@@ -67,7 +67,10 @@ fn does_not_mark_while_deregistration_fails_until_the_drain_timeout() {
 
     let result = scenario.run_until(899);
     assert_eq!(result.actions(), ["cordon"]);
-    assert_eq!(result.waiting, Some(Wait::Call("deregister")));
+    assert_eq!(
+        result.waiting,
+        Some(Wait::Call("deregister it from a load balancer"))
+    );
 
     assert!(scenario.run_until(900).did("remove-member"));
 }
@@ -212,7 +215,10 @@ fn reports_the_quorum_then_the_hand_over_then_pods_then_targets_then_the_mark() 
     scenario.cluster.pods.clear();
     let result = scenario.run_until(80);
     assert_no_changes(&result);
-    assert_eq!(result.waiting, Some(Wait::Call("deregister")));
+    assert_eq!(
+        result.waiting,
+        Some(Wait::Call("deregister it from a load balancer"))
+    );
 
     scenario.cluster.failing_actions.clear();
     assert_eq!(scenario.run_until(90).waiting, Some(Wait::MemberRemoval));

@@ -300,3 +300,22 @@ fn a_server_is_not_marked_once_a_fresh_read_shows_its_group_paused() {
     assert!(!scenario.cluster.node(1).is_marked());
     assert_eq!(wait, Some(Wait::GroupChange));
 }
+
+#[test]
+fn a_removal_that_rke2_acknowledges_is_seen_within_a_second() {
+    let mut scenario = Scenario::terminating().with_servers(3);
+    scenario.cluster.delays.member_removal = Duration::from_secs(4);
+
+    assert_eq!(scenario.run_until(3).waiting, Some(Wait::MemberRemoval));
+    assert!(scenario.run_until(5).did("continue"));
+}
+
+#[test]
+fn a_removal_that_rke2_does_not_acknowledge_is_not_read_every_second() {
+    let mut scenario = Scenario::terminating().with_servers(3);
+    scenario.cluster.delays.member_removal = NEVER;
+    scenario.run_until(1);
+
+    let reads = scenario.run_until(61).count_calls("read-servers");
+    assert!((1..=6).contains(&reads), "{reads}");
+}

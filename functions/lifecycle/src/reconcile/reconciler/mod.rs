@@ -15,17 +15,14 @@ use futures::{FutureExt, StreamExt};
 use serde_json::{Value, json};
 
 use super::caller::Caller;
-use super::run::{CONCURRENCY, Run, RunMode};
-use crate::model::{Action, Node, Observation, Outcome, ReconcileRequest, Wait};
+use super::run::{CONCURRENCY, Run};
+use crate::model::{Action, Node, Observation, Outcome, ReconcileRequest, RunMode, Wait};
 use crate::observe::subscription::Subscription;
-use crate::plan::{self, Plan, dry_run, polling, waiting};
+use crate::plan::{self, Plan, dry_run, early_stop, polling, waiting};
 
 /// When the loop stops, the calls in flight get this long to finish, so that they are in the
 /// report.
 const SHUTDOWN_GRACE: Duration = Duration::from_millis(700);
-/// How long a person who is waiting for the answer is kept waiting by a service that cannot be
-/// read.
-const FAILED_READ_TIMEOUT: Duration = Duration::from_secs(3);
 /// While a call is in flight, the loop looks this often at whether to go on for longer.
 const IN_FLIGHT_CHECK_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -193,26 +190,15 @@ impl<'a, 'r> Reconciler<'a, 'r> {
         waiting::outage_confirmed_at(plan, &self.observed, now)
     }
 
-    /// Whether to stop before the deadline, because someone is waiting for the answer and waiting
-    /// on will not change it.
     fn should_stop_early(&self, plan: &Plan, wait: &Wait, now: Timestamp) -> bool {
-        if self.outage_confirmed_at(plan, now).is_some() {
-            return false;
-        }
-        if let Wait::ReadFailed(..) = wait {
-            let is_someone_waiting =
-                self.run.mode != RunMode::Apply || self.request.reason.is_manual();
-            return is_someone_waiting
-                && self.observed.started_at.time_to(now) >= FAILED_READ_TIMEOUT;
-        }
-        let is_idle = plan.actions.is_empty() && self.in_flight.is_empty();
-        match self.run.mode {
-            RunMode::Apply => false,
-            // `status` drops the plan's writes, so a wait for one of them never ends.
-            RunMode::Status if matches!(wait, Wait::Call(_)) => is_idle,
-            // Nothing has really been changed, so only a momentary wait can end.
-            RunMode::DryRun | RunMode::Status => is_idle && !wait.is_momentary(),
-        }
+        let situation = early_stop::Situation {
+            mode: self.run.mode,
+            is_manual: self.request.reason.is_manual(),
+            may_be_election: self.outage_confirmed_at(plan, now).is_some(),
+            is_idle: plan.actions.is_empty() && self.in_flight.is_empty(),
+            elapsed: self.observed.started_at.time_to(now),
+        };
+        early_stop::should_stop(wait, situation)
     }
 
     fn start(&mut self, action: Action, now: Timestamp) {

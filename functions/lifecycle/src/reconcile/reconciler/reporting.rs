@@ -10,9 +10,8 @@ use serde_json::json;
 
 use super::{CallResult, Reconciler};
 use crate::model::election::OUTAGE_THRESHOLD;
-use crate::model::{Action, Node, NodeEvent, Wait};
+use crate::model::{Action, Node, NodeEvent, RunMode, Wait};
 use crate::plan::{Plan, events, waiting};
-use crate::reconcile::run::RunMode;
 
 impl Reconciler<'_, '_> {
     pub(super) fn record_change(&mut self, action: &Action, now: Timestamp) {

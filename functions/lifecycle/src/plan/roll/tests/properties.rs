@@ -75,7 +75,7 @@ fn play(simulation: &mut Simulation, event: &Event) {
 /// A sweep's writes. If they start a refresh, this asserts that it is safe to.
 fn checked_writes(simulation: &Simulation) -> Vec<Action> {
     let plan = simulation.plan(roll::plan_next);
-    for action in &plan.refreshes {
+    for action in &plan.starts {
         let Action::StartRefresh { group, .. } = action else {
             continue;
         };

@@ -229,7 +229,8 @@ impl Simulation {
 pub fn writes_of(plan: RollPlan) -> Vec<Action> {
     plan.record
         .into_iter()
+        .chain(plan.cancel)
         .chain(plan.taints)
-        .chain(plan.refreshes)
+        .chain(plan.starts)
         .collect()
 }
