@@ -90,12 +90,14 @@ impl<K: Into<String>, V: Into<String>> FromIterator<(K, V)> for Env {
 }
 
 /// A value keeps its quotes if it is pasted from a shell script into the console or an env file.
+/// Empty quotes stay, since the template does not take them for an unset value.
 fn unquote(text: &str) -> &str {
     for quote in ['"', '\''] {
         if let Some(inner) = text
             .strip_prefix(quote)
             .and_then(|it| it.strip_suffix(quote))
             && !inner.contains(quote)
+            && !inner.trim().is_empty()
         {
             return inner;
         }

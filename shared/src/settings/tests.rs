@@ -36,7 +36,7 @@ fn semicolons_separate_items_and_quotes_around_a_whole_value_are_dropped() {
     for text in ["true; false;", "\"true false\"", " 'true, false '\r\n"] {
         assert_eq!(read(text), Ok(vec![true, false]), "{text}");
     }
-    assert_refused::<bool>("\"\"", "is not set");
+    assert_refused::<bool>("\"\"", "is not one of");
     assert_refused::<bool>("\"true", "is not one of");
     assert_refused::<Vec<bool>>("'true' 'false'", "holds \"'true'\"");
 }

@@ -124,7 +124,11 @@ fn check_token(snapshot: &Snapshot, files: &Files) -> Option<Step> {
 
 /// The address at which nodes join. It has the API server's host, if the stack names that.
 fn supervisor_url(stack: &Stack) -> String {
-    let api_url = stack.parameter("ApiUrl").trim().trim_end_matches('/');
+    let api_url = stack
+        .parameter("ApiUrl")
+        .trim()
+        .trim_matches(['"', '\''])
+        .trim_end_matches('/');
     match api_url.strip_suffix(":6443") {
         Some(origin) => format!("{origin}:9345"),
         None => "https://LOAD-BALANCER:9345".into(),

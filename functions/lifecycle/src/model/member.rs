@@ -155,12 +155,12 @@ impl fmt::Display for HoldReason {
                 not_healthy,
             } => write!(
                 f,
-                "etcd needs {needed} healthy voters besides this server, and has {healthy} ({})",
+                "etcd needs {needed} healthy voters besides this server, but would have {healthy} ({})",
                 join_names(not_healthy)
             ),
             Self::MayBeVoter { healthy, needed } => write!(
                 f,
-                "it has no Node by which to remove it, and if it is a voter, etcd needs {needed} healthy voters besides this server, and has {healthy}"
+                "it has no Node by which to remove it, and if it is a voter, etcd needs {needed} healthy voters besides this server, but would have {healthy}"
             ),
             Self::TooFewMembers => write!(f, "etcd would be left with one member"),
             Self::LastApiServer => write!(f, "no other API server is healthy"),

@@ -4,18 +4,19 @@ use super::action::{Action, NodeEdit};
 use super::live_read::LiveRead;
 
 impl Action {
-    /// This completes "the call to …" and "could not …", in a sentence about one instance.
+    /// This completes "the call to …" and "could not …". "It" is the instance or group that the
+    /// sentence is about.
     pub fn operation(&self) -> &'static str {
         match self {
             Self::Read(read) => read.operation(),
             Self::EditNode(_, edit) => edit.operation(),
             Self::Heartbeat(..) => "send its hook a heartbeat",
             Self::CompleteHook(..) => "complete its hook",
-            Self::PutHook { .. } => "add a hook to its group",
-            Self::DeleteHook(_) => "delete a hook of its group",
+            Self::PutHook { .. } => "add a lifecycle hook",
+            Self::DeleteHook(_) => "delete a lifecycle hook",
             Self::StartRefresh { .. } => "start an instance refresh",
             Self::CancelRefresh { .. } => "cancel the instance refresh",
-            Self::EditGroup(..) => "pause or resume its group",
+            Self::EditGroup(..) => "pause or resume the group",
             Self::Replace { .. } => "replace it",
             Self::Register { .. } => "register it with a load balancer",
             Self::Deregister { .. } => "deregister it from a load balancer",
@@ -35,11 +36,11 @@ impl LiveRead {
             Self::NodePods { .. } => "list its pods",
             Self::ControlPlane => "read the state of the servers",
             Self::Lease => "read the roll's progress",
-            Self::Hooks { .. } => "list its group's hooks",
-            Self::InstanceRefresh { .. } => "list its group's instance refreshes",
+            Self::Hooks { .. } => "list lifecycle hooks",
+            Self::InstanceRefresh { .. } => "list instance refreshes",
             Self::ScheduledChanges => "list EC2's scheduled events",
             Self::Instances { .. } => "describe instances",
-            Self::Activities { .. } => "list its group's scaling activities",
+            Self::Activities { .. } => "list scaling activities",
             Self::DeregistrationDelay { .. } => "read a deregistration delay",
         }
     }
@@ -53,7 +54,7 @@ impl NodeEdit {
             Self::Progress(_) => "record the drain's progress",
             Self::Uncordon { .. } => "uncordon its Node",
             Self::Claim(_) => "make it the only server that is leaving etcd",
-            Self::Mark(_) => "have RKE2 remove its etcd member",
+            Self::Mark(_) => "mark it for removal from etcd",
             Self::Delete => "delete its Node",
             Self::Taint(_) => "taint its Node",
             Self::Untaint(_) => "lift its Node's taint",

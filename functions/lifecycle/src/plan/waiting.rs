@@ -96,7 +96,7 @@ pub fn describe_for_status(wait: &Wait, node: Option<&Node>) -> String {
         (Wait::Pods(pods), Some(refusal)) if pods.evicting > 0 => {
             format!("{wait}; at the last try: {refusal}")
         }
-        (Wait::Call(_), _) => format!("{wait}, which Drover makes next"),
+        (Wait::Call(operation), _) => format!("Drover's next call, to {operation}"),
         _ => wait.to_string(),
     }
 }

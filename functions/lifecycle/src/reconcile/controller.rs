@@ -142,7 +142,10 @@ impl<'a> Controller<'a> {
         } else {
             let outcome = time::before(self.stop_at(), Box::pin(self.apply_one(action))).await;
             outcome.unwrap_or_else(|| {
-                Outcome::Failed(Error::call(action.name(), "the invocation ran out of time"))
+                Outcome::Failed(Error::call(
+                    action.operation(),
+                    "the invocation ran out of time",
+                ))
             })
         };
         if let Outcome::Done = outcome {

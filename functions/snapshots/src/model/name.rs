@@ -32,7 +32,7 @@ impl Setting for Base {
     }
 
     fn parse(text: &str) -> Result<Self, String> {
-        let base = text.trim_end_matches('-');
+        let base = text.trim_matches(['"', '\'']).trim_end_matches('-');
         if base.is_empty() || base.contains(['/', '*']) {
             return Err("is not the start of a snapshot's name, with no folder or wildcard".into());
         }
@@ -130,6 +130,7 @@ mod tests {
             assert!(problem.contains(shown), "{problem}");
         }
         assert!(Base::parse("nächtlich_v1.2").is_ok());
+        assert_eq!(Base::parse("'nightly'"), Base::parse("nightly"));
     }
 
     #[test]

@@ -1,11 +1,12 @@
-//! Decides which of a plan's actions to run before planning again, and how many at once.
+//! Decides which of a plan's actions to run before planning again, and how many in parallel.
 
 use std::collections::HashSet;
 
 use super::{Plan, pace};
 use crate::model::Action;
 
-/// Small snapshots take more waiting than hashing, so this many of a backlog are verified at once.
+/// Small snapshots take more waiting than hashing, so this many of a backlog are verified in
+/// parallel.
 const BACKLOG_CONCURRENCY: usize = 8;
 const MAX_SMALL_SIZE: u64 = 1 << 20;
 
@@ -96,7 +97,7 @@ mod tests {
     }
 
     #[test]
-    fn only_a_backlog_of_small_unzipped_snapshots_is_verified_at_once() {
+    fn only_a_backlog_of_small_unzipped_snapshots_is_verified_in_parallel() {
         let concurrency = |version, is_backlog| {
             let batch = Batch {
                 actions: vec![verify("small"), Action::Verify(version)],

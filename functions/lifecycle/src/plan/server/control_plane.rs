@@ -19,8 +19,8 @@ const ACTIVE_AFTER_CHANGE: Duration = Duration::from_secs(10);
 /// is down.
 const SINGLE_READ_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// The pause between two reads while a removal needs only the next one to go on. One server leaves at
-/// a time, so this adds few calls.
+/// The pause between two reads while a removal needs only the next one to go on. That lasts for
+/// seconds, so this adds few calls.
 const SHORT_PAUSE: Duration = Duration::from_secs(1);
 
 const READ: Action = Action::Read(LiveRead::ControlPlane);
@@ -55,6 +55,7 @@ pub(super) fn read_again_soon(planner: &mut Planner) {
         && planner.is_due_or_requeue(succeeded_at.plus(SHORT_PAUSE))
         && !planner.plan.actions.contains(&READ)
     {
+        // `add_action` would hold it back for the usual pause.
         planner.plan.actions.push(READ);
     }
 }

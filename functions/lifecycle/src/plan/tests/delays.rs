@@ -93,8 +93,8 @@ fn keeps_the_hook_open_until_rke2_acknowledges_the_mark() {
     assert_eq!(result.waiting, Some(Wait::MemberRemoval));
     assert_eq!(scenario.cluster.lease.holder.as_deref(), Some("node-1"));
 
-    // The mark came at half a second, and the servers are read every three seconds.
-    let result = scenario.run_until(64);
+    // The mark came at half a second, and the servers are read within a second of the removal.
+    let result = scenario.run_until(62);
     assert_eq!(result.actions(), ["continue", "remove-node"]);
     assert_eq!(scenario.cluster.lease.holder, None);
 }

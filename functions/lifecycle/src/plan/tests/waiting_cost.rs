@@ -9,8 +9,8 @@ use super::cluster::NEVER;
 use super::scenario::Scenario;
 use crate::model::fixtures::*;
 use crate::model::{
-    Action, Health, InstanceState, LifecycleState, Outcome, PollIntervals, ReconcileReason, Source,
-    TargetState, Wait,
+    Action, Health, InstanceState, LifecycleState, LiveRead, Outcome, PollIntervals,
+    ReconcileReason, Source, TargetState, Wait,
 };
 use crate::plan::{self, polling};
 
@@ -318,4 +318,26 @@ fn a_removal_that_rke2_does_not_acknowledge_is_not_read_every_second() {
 
     let reads = scenario.run_until(61).count_calls("read-servers");
     assert!((1..=6).contains(&reads), "{reads}");
+}
+
+#[test]
+fn a_failed_read_of_the_servers_backs_off_even_while_kubelets_are_awaited() {
+    let read = Action::Read(LiveRead::ControlPlane);
+    let mut scenario = Scenario::terminating()
+        .with_servers(3)
+        .with_kubelet_leases();
+    let waiting = scenario.run_until(2).waiting;
+    assert!(
+        matches!(waiting, Some(Wait::KubeletRenewal(_))),
+        "{waiting:?}"
+    );
+
+    for _ in 0..5 {
+        scenario.record_attempt(&read, throttled());
+    }
+    scenario.cluster.advance_to(at(4));
+
+    let plan = scenario.plan();
+    assert_eq!(plan.waiting, waiting);
+    assert!(!plan.actions.contains(&read));
 }

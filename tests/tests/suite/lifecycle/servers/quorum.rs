@@ -24,7 +24,7 @@ async fn holds_a_server_while_another_is_unhealthy_and_cancels_the_refresh() {
         .lifecycle()
         .invoke_until_it_finds("quorum-at-risk", event.clone())
         .await;
-    let cause = format!("and has 1 ({} is unhealthy)", unhealthy.name);
+    let cause = format!("would have 1 ({} is unhealthy)", unhealthy.name);
     assert!(held.message("quorum-at-risk").contains(&cause));
     assert!(is_refresh_cancelled(&sandbox, SERVERS));
     assert!(!has_marked(&sandbox));

@@ -159,7 +159,7 @@ fn holds_a_server_while_another_is_unhealthy() {
     };
     assert_eq!(
         reason.to_string(),
-        "etcd needs 2 healthy voters besides this server, and has 1 (s1 is unhealthy)"
+        "etcd needs 2 healthy voters besides this server, but would have 1 (s1 is unhealthy)"
     );
 }
 
