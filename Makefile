@@ -24,8 +24,9 @@ help: ## List the targets
 demo: tools binaries ## Watch Drover look after a cluster on this machine
 	@$(RUN)/demo
 
-# Several control planes run at once, and collect their garbage less often if given the memory.
+# Several control planes run at once. They cost less if each has one thread, and memory to spare.
 test: export GOGC := 400
+test: export GOMAXPROCS := 1
 test: tools binaries ## Run every test, or those whose name holds ONLY=...
 	@rm -f $(TARGET)/debug/used-rights.txt
 	cargo test $(WORKSPACE) --no-fail-fast -- $(ONLY)

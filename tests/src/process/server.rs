@@ -68,8 +68,10 @@ impl Server {
             .envs(NO_WAY_OUT)
             .envs(variables.iter().copied())
             .env("MOTO_EC2_LOAD_DEFAULT_AMIS", "false");
-        if let Ok(percent) = std::env::var("GOGC") {
-            command.env("GOGC", percent);
+        for name in ["GOGC", "GOMAXPROCS"] {
+            if let Ok(value) = std::env::var(name) {
+                command.env(name, value);
+            }
         }
 
         // The supervisor has its own process group, so that Ctrl-C does not kill it before it has
