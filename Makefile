@@ -96,20 +96,29 @@ binaries:
 root:
 	@test "$$(id -u)" = 0 || { echo "Real nodes need root, to make namespaces and cgroups. See docs/real-nodes.md."; exit 1; }
 
-tools: conda.installed ## Install what the sandbox runs
+tools: conda.installed sandbox.installed ## Install what the sandbox runs
 
 # Each folder of tools keeps a copy of the list it was installed from, so a changed pin installs it anew.
 current = cmp -s tools/$(1).txt $(DROVER_TOOLS)/$(1)/installed
 record = cp tools/$(1).txt $(DROVER_TOOLS)/$(1)/installed
+from_conda = echo "Installing $$(xargs <tools/$(1).txt)" && \
+	$(DROVER_TOOLS)/rattler/bin/python tools/conda.py tools/$(1).txt $(DROVER_TOOLS)/$(1) && $(call record,$(1))
+from_pypi = echo "Installing $$(xargs <tools/$(1).txt)" && $(2) -m venv --clear $(DROVER_TOOLS)/$(1) && \
+	$(DROVER_TOOLS)/$(1)/bin/pip install --quiet --requirement tools/$(1).txt && $(call record,$(1))
 
-conda.installed: sandbox.installed
-	@$(call current,conda) || { echo "Installing $$(xargs <tools/conda.txt)" && \
-		$(DROVER_TOOLS)/sandbox/bin/python tools/conda.py tools/conda.txt $(DROVER_TOOLS)/conda && $(call record,conda); }
+conda.installed: rattler.installed
+	@$(call current,conda) || { $(call from_conda,conda); }
+
+# moto and the AWS CLI use much of the tests' processor time, so they run on a Python that is known to be an optimised build.
+python.installed: rattler.installed
+	@$(call current,python) || { rm -f $(DROVER_TOOLS)/sandbox/installed && $(call from_conda,python); }
+
+sandbox.installed: python.installed
+	@$(call current,sandbox) || { $(call from_pypi,sandbox,$(DROVER_TOOLS)/python/bin/python); }
 
 debian.installed:
 	@$(call current,debian) || { echo "Unpacking $$(xargs <tools/debian.txt)" && \
 		python3 tools/debian.py tools/debian.txt $(DROVER_TOOLS)/debian && $(call record,debian); }
 
 %.installed:
-	@$(call current,$*) || { echo "Installing $$(xargs <tools/$*.txt)" && python3 -m venv --clear $(DROVER_TOOLS)/$* && \
-		$(DROVER_TOOLS)/$*/bin/pip install --quiet --requirement tools/$*.txt && $(call record,$*); }
+	@$(call current,$*) || { $(call from_pypi,$*,python3); }

@@ -8,6 +8,7 @@ use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Api, Client, Config};
 
 use super::pki::Pki;
+use super::tls;
 use crate::etcd::EtcdServer;
 use crate::process::{Server, free_port};
 
@@ -103,6 +104,9 @@ impl ControlPlane {
 /// A client for the text of a kubeconfig. It does not retry, and it ignores any HTTP proxy in the
 /// environment.
 pub(crate) async fn client(kubeconfig: &str) -> Client {
+    // Only the first call in a process installs it.
+    tls::provider().install_default().ok();
+
     let kubeconfig = Kubeconfig::from_yaml(kubeconfig).unwrap();
     let options = KubeConfigOptions::default();
 

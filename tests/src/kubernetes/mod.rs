@@ -12,6 +12,7 @@ pub(crate) mod node_leases;
 mod nodes;
 pub mod pki;
 pub(crate) mod proxy;
+mod tls;
 mod webhooks;
 mod workloads;
 

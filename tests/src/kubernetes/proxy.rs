@@ -31,6 +31,7 @@ use tokio_rustls::TlsAcceptor;
 
 use super::control_plane::client;
 use super::pki::{Identity, Pki};
+use super::tls;
 use crate::wire::DEAD_WEBHOOK;
 use crate::{Call, World};
 
@@ -103,11 +104,7 @@ impl Proxy {
 
 /// Accepts a client that has a certificate from the client CA, or no certificate.
 fn tls_config(pki: &Pki, serving: &Identity) -> ServerConfig {
-    #[expect(
-        deprecated,
-        reason = "ring lacks post-quantum key exchange, but it is the workspace's one provider"
-    )]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let provider = Arc::new(tls::provider());
 
     let mut client_roots = RootCertStore::empty();
     client_roots.add_parsable_certificates(parse_certificates(&pki.client_ca));
