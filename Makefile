@@ -14,7 +14,7 @@ ARCHITECTURE ?= $(if $(shell grep 'Architecture=[\"]*arm64' samconfig.toml),arm6
 REGION ?= $(shell sed -n 's/^region = //p' samconfig.toml | head -1)
 PROFILE ?= $(shell sed -n 's/^profile = //p' samconfig.toml | head -1)
 # The tests mostly wait. This is the most that run at once: tests/src/admission.rs starts fewer on a busy machine.
-export RUST_TEST_THREADS ?= $(shell cores=$$(nproc); expr $$cores \* 2 + 8)
+export RUST_TEST_THREADS ?= $(shell cores=$$(nproc); expr $$cores \* 2 + 12)
 
 .PHONY: help demo test test-real test-sam test-stack sandbox faults bench lint build cli package deploy uninstall binaries tools root
 
