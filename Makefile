@@ -90,7 +90,7 @@ uninstall: cli ## Remove STACK=<name> from the AWS account in use, in the safe o
 
 binaries:
 	@ls $(TARGET)/debug/deps/libaws_sdk_ec2-*.rlib >/dev/null 2>&1 || \
-		echo "The first build compiles the AWS SDK: about 10 minutes and 9 GB of memory. Later ones take seconds."
+		echo "The first build compiles the AWS SDK: about 15 minutes and 9 GB of memory. Later ones take seconds."
 	cargo build $(WORKSPACE) --bins
 
 root:
