@@ -29,7 +29,10 @@ async fn a_snapshot_that_rke2_deleted_is_archived_from_its_old_version_and_can_b
 
     assert_eq!(run(&function).await.codes(), NONE);
 
-    assert!(buckets.remaining().await.len() <= 2);
+    // The newest and the oldest stay, and yesterday's last one if the four hours span midnight.
+    let remaining = buckets.remaining().await;
+    assert!(remaining.len() <= 3, "{remaining:?}");
+    assert!(remaining.contains(&0), "{remaining:?}");
     for version in buckets.rke2.versions().await {
         assert!(!version.contains(&buckets.name(72)));
     }
