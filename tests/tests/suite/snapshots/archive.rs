@@ -30,8 +30,14 @@ async fn a_snapshot_that_rke2_deleted_is_archived_from_its_old_version_and_can_b
     assert_eq!(run(&function).await.codes(), NONE);
 
     // The newest and the oldest stay, and yesterday's last one if the four hours span midnight.
+    let day_of = |hours_ago| {
+        let name = buckets.name(hours_ago);
+        let unix_time: u64 = name.rsplit('-').next().unwrap().parse().unwrap();
+        unix_time / 86_400
+    };
+    let most = if day_of(0) == day_of(3) { 2 } else { 3 };
     let remaining = buckets.remaining().await;
-    assert!(remaining.len() <= 3, "{remaining:?}");
+    assert!(remaining.len() <= most, "{remaining:?}");
     assert!(remaining.contains(&0), "{remaining:?}");
     for version in buckets.rke2.versions().await {
         assert!(!version.contains(&buckets.name(72)));
