@@ -31,7 +31,7 @@ pub(crate) async fn until_sync(what: &str, mut condition: impl FnMut() -> bool) 
             started_at.elapsed() < WAIT_TIMEOUT,
             "gave up waiting until {what}"
         );
-        tokio::time::sleep(poll_interval(started_at.elapsed())).await;
+        tokio::time::sleep(MIN_POLL_INTERVAL).await;
     }
 }
 

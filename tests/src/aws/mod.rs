@@ -7,6 +7,7 @@ mod moto;
 pub(crate) mod protocol;
 pub(crate) mod proxy;
 pub mod rate_limits;
+mod read_cache;
 pub mod scaling;
 pub mod storage;
 pub mod vpc;

@@ -1,12 +1,13 @@
 //! Runs one moto server for the whole process, and gives each sandbox its own account in it.
 
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, LazyLock};
 
 use reqwest::{Method, RequestBuilder, Response};
 use serde_json::Value;
 use tokio::net::TcpStream;
 
+use super::read_cache::ReadCache;
 use crate::process::{Server, free_port};
 
 pub const REGION: &str = "eu-west-1";
@@ -39,6 +40,7 @@ pub struct Account {
     /// The twelve-digit account id.
     pub id: String,
     http: reqwest::Client,
+    cache: Arc<ReadCache>,
 }
 
 impl Account {
@@ -51,12 +53,13 @@ impl Account {
         Self {
             id: NEXT_ID.fetch_add(1, Ordering::Relaxed).to_string(),
             http: reqwest::Client::builder().no_proxy().build().unwrap(),
+            cache: Arc::default(),
         }
     }
 
     /// The body of an S3 `GET` of `/bucket/key`, or `None` if S3 answers with an error.
     pub async fn text(&self, path: &str) -> Option<String> {
-        let response = send("s3", self.request(Method::GET, path)).await;
+        let response = self.send("s3", self.request(Method::GET, path)).await;
         response.error_for_status().ok()?.text().await.ok()
     }
 
@@ -65,19 +68,21 @@ impl Account {
         let form = [&[("Action", action)], params].concat();
         let request = self.request(Method::POST, "/").form(&form);
 
-        let response = send_expecting_success(service, request).await;
+        let response = self.send_expecting_success(service, request).await;
         response.text().await.unwrap()
     }
 
     /// Calls SQS, and returns the JSON response or null if there is none. It must succeed.
     pub async fn sqs(&self, action: &str, body: Value) -> Value {
-        let response = send_expecting_success("sqs", self.sqs_request(action, body)).await;
+        let response = self
+            .send_expecting_success("sqs", self.sqs_request(action, body))
+            .await;
         response.json().await.unwrap_or_default()
     }
 
     /// Calls SQS about a received message, which a later delivery may have deleted since.
     pub(crate) async fn sqs_unless_deleted(&self, action: &str, body: Value) {
-        let response = send("sqs", self.sqs_request(action, body)).await;
+        let response = self.send("sqs", self.sqs_request(action, body)).await;
         let is_success = response.status().is_success();
         let text = response.text().await.unwrap();
         assert!(
@@ -100,7 +105,7 @@ impl Account {
         for (name, value) in headers {
             request = request.header(*name, *value);
         }
-        send_expecting_success("s3", request.body(body)).await
+        self.send_expecting_success("s3", request.body(body)).await
     }
 
     fn sqs_request(&self, action: &str, body: Value) -> RequestBuilder {
@@ -116,24 +121,30 @@ impl Account {
             .request(method, format!("http://127.0.0.1:{}{path}", MOTO.port))
             .header("x-moto-account-id", &self.id)
     }
-}
 
-async fn send(service: &str, request: RequestBuilder) -> Response {
-    // moto does not check the signature, but it reads the service and the region from it.
-    let credential = format!("sandbox/20260101/{REGION}/{service}/aws4_request");
-    let authorization = format!("AWS4-HMAC-SHA256 Credential={credential}, Signature=0");
+    /// Sends a request that has been signed.
+    pub(super) async fn execute(&self, request: RequestBuilder) -> Response {
+        let request = request.build().unwrap();
+        self.cache.execute(&self.http, request).await
+    }
 
-    let request = request.header("authorization", authorization);
-    request.send().await.unwrap()
-}
+    async fn send(&self, service: &str, request: RequestBuilder) -> Response {
+        // moto does not check the signature, but it reads the service and the region from it.
+        let credential = format!("sandbox/20260101/{REGION}/{service}/aws4_request");
+        let authorization = format!("AWS4-HMAC-SHA256 Credential={credential}, Signature=0");
 
-async fn send_expecting_success(service: &str, request: RequestBuilder) -> Response {
-    let response = send(service, request).await;
-    let status = response.status();
-    assert!(
-        status.is_success(),
-        "moto's {service} answered {status}: {}",
-        response.text().await.unwrap()
-    );
-    response
+        self.execute(request.header("authorization", authorization))
+            .await
+    }
+
+    async fn send_expecting_success(&self, service: &str, request: RequestBuilder) -> Response {
+        let response = self.send(service, request).await;
+        let status = response.status();
+        assert!(
+            status.is_success(),
+            "moto's {service} answered {status}: {}",
+            response.text().await.unwrap()
+        );
+        response
+    }
 }

@@ -16,7 +16,9 @@ use axum::serve::ListenerExt;
 use serde_json::Value;
 use tokio::net::TcpListener;
 
-use super::protocol::{Params, error_response, parse_params};
+use super::protocol::{
+    CredentialScope, Params, error_response, header_text, operation_named_by, parse_params,
+};
 use super::{balancing, instance_copies, scaling, storage, zones};
 use crate::stack::Role;
 use crate::{Call, World, deployment, notifications, samples};
@@ -79,30 +81,15 @@ async fn handle(
     response
 }
 
-fn header_text<'a>(head: &'a Parts, name: &str) -> Option<&'a str> {
-    head.headers.get(name)?.to_str().ok()
-}
-
-/// The `Authorization` header, which contains `Credential=<key>/<date>/<region>/<service>/`.
-fn authorization(head: &Parts) -> &str {
-    header_text(head, "authorization").unwrap_or_default()
-}
-
-fn signed_region(head: &Parts) -> &str {
-    authorization(head).split('/').nth(2).unwrap_or_default()
-}
-
 fn describe_call(head: &Parts, params: &Params, body: &[u8]) -> Call {
-    let mut service = authorization(head).split('/').nth(3).unwrap_or_default();
+    let mut service = CredentialScope::of(&head.headers).service;
 
     let operation =
         if let Some((receiver, operation)) = notifications::describe_call(head.uri.path()) {
             service = receiver;
             operation
-        } else if let Some(action) = params.get("Action") {
-            action.as_str()
-        } else if let Some(target) = header_text(head, "x-amz-target") {
-            target.rsplit('.').next().unwrap()
+        } else if let Some(operation) = operation_named_by(&head.headers, params) {
+            operation
         } else if service == "lambda" {
             "Invoke"
         } else if service == "route53" {
@@ -116,13 +103,13 @@ fn describe_call(head: &Parts, params: &Params, body: &[u8]) -> Call {
         operation: operation.into(),
         path: head.uri.to_string(),
         body: String::from_utf8_lossy(body).into(),
-        token: header_text(head, "x-amz-security-token").map(Into::into),
+        token: header_text(&head.headers, "x-amz-security-token").map(Into::into),
     }
 }
 
 /// The role of the function that signed a request. Other callers, such as the AWS CLI, have none.
 fn caller_role(world: &World, head: &Parts) -> Option<Arc<Role>> {
-    let access_key = authorization(head).split(['=', '/']).nth(1)?;
+    let access_key = CredentialScope::of(&head.headers).access_key;
     world.roles.lock().unwrap().get(access_key).cloned()
 }
 
@@ -148,7 +135,8 @@ async fn respond(
     if call.path.starts_with("/bulk") {
         return world.bulk().respond(&call, &head, body);
     }
-    if let Some(redirect) = world.storage().redirect(&call, signed_region(&head)) {
+    let signed_region = CredentialScope::of(&head.headers).region;
+    if let Some(redirect) = world.storage().redirect(&call, signed_region) {
         return redirect;
     }
     if let Some(response) = world.storage().intercept(&call, &mut head, &mut body) {
@@ -207,7 +195,7 @@ async fn forward_to_moto(world: &World, call: &Call, head: Parts, body: Bytes) -
     };
 
     let request = world.aws.request(head.method, &call.path);
-    let response = request.headers(headers).body(body).send().await.unwrap();
+    let response = world.aws.execute(request.headers(headers).body(body)).await;
 
     // S3 returns the tags of an object in cold storage, but moto refuses to. No such object in the
     // tests has any tags.

@@ -3,7 +3,6 @@
 mod poller;
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use serde_json::{Value, json};
 
@@ -15,8 +14,6 @@ use crate::{Invoked, Lambda, World, eventually, until};
 const VISIBILITY_TIMEOUT_SECONDS: &str = "3600";
 /// The most messages that one `ReceiveMessage` call gives.
 const MAX_RECEIVE: usize = 10;
-/// Each count of a queue is a call to moto, which all the sandboxes share.
-const DEPTH_INTERVAL: Duration = Duration::from_millis(150);
 
 #[derive(Clone)]
 pub struct Queue {
@@ -79,10 +76,7 @@ impl Queue {
     pub async fn emptied(&self) {
         // moto counts the visible messages and then the others, so one count can miss a message
         // that becomes visible just then.
-        let is_empty = async || {
-            tokio::time::sleep(DEPTH_INTERVAL).await;
-            self.depth().await == 0 && self.depth().await == 0
-        };
+        let is_empty = async || self.depth().await == 0 && self.depth().await == 0;
         until("the queue is empty", is_empty).await;
     }
 

@@ -1,0 +1,152 @@
+//! Answers a repeated poll from memory, for as long as moto would give the same answer.
+//!
+//! moto spends milliseconds on every call, and most of its calls are polls that find no change. The
+//! proxy still checks, records and throttles each one, since it comes before this.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+use axum::body::Bytes;
+use axum::http::{self, HeaderMap, StatusCode};
+use reqwest::{Client, Request, Response};
+use serde_json::Value;
+use tokio::sync::Mutex;
+
+use super::protocol::{CredentialScope, operation_named_by, parse_params};
+
+const POLLS: [&str; 4] = [
+    "DescribeAutoScalingGroups",
+    "DescribeInstances",
+    "GetQueueAttributes",
+    "ReceiveMessage",
+];
+/// This bounds the effect of a change that no call announces, such as a queue's own timeout.
+const MAX_AGE: Duration = Duration::from_secs(10);
+
+/// The answers of one account. A write to one of the two parts changes nothing in the other.
+#[derive(Default)]
+pub(super) struct ReadCache {
+    queues: Mutex<Answers>,
+    /// EC2, Auto Scaling and Elastic Load Balancing, which change each other's state.
+    compute: Mutex<Answers>,
+}
+
+#[derive(Default)]
+struct Answers {
+    by_question: HashMap<Question, Answer>,
+    /// For each message that a call has hidden, the span in which it will become visible again.
+    reappearances: Vec<Range<Instant>>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct Question {
+    region: String,
+    operation: String,
+    body: Vec<u8>,
+}
+
+struct Answer {
+    headers: HeaderMap,
+    body: Bytes,
+    expires_at: Instant,
+}
+
+impl ReadCache {
+    /// Sends a request to moto, unless its answer is known.
+    pub(super) async fn execute(&self, http: &Client, request: Request) -> Response {
+        let answers = match CredentialScope::of(request.headers()).service {
+            "s3" => return http.execute(request).await.unwrap(),
+            "sqs" => &self.queues,
+            _ => &self.compute,
+        };
+        // The lock is held during the call, so that no answer is overtaken by a write.
+        answers.lock().await.execute(http, request).await
+    }
+}
+
+impl Answers {
+    async fn execute(&mut self, http: &Client, request: Request) -> Response {
+        let question = Question::of(&request);
+        let sent_at = Instant::now();
+        if let Some(answer) = self.by_question.get(&question)
+            && sent_at < answer.expires_at
+        {
+            return answer.to_response();
+        }
+
+        let is_poll = POLLS.contains(&question.operation.as_str());
+        if !is_poll && !question.operation.starts_with("Describe") {
+            self.by_question.clear();
+        }
+
+        let response = http.execute(request).await.unwrap();
+        if let Some(timeout) = question.visibility_timeout() {
+            self.reappearances
+                .push(sent_at + timeout..Instant::now() + timeout);
+        }
+
+        if is_poll && response.status() == StatusCode::OK {
+            self.remember(question, response, sent_at).await
+        } else {
+            response
+        }
+    }
+
+    async fn remember(&mut self, question: Question, from_moto: Response, at: Instant) -> Response {
+        let answer = Answer {
+            headers: from_moto.headers().clone(),
+            body: from_moto.bytes().await.unwrap(),
+            expires_at: self.next_unannounced_change(at),
+        };
+        let response = answer.to_response();
+
+        // Receiving a message hides it, which is a write.
+        if json(&answer.body)["Messages"][0].is_object() {
+            self.by_question.clear();
+        } else {
+            self.by_question.insert(question, answer);
+        }
+        response
+    }
+
+    /// The first moment at which an answer that was asked for at `at` could be out of date.
+    fn next_unannounced_change(&mut self, at: Instant) -> Instant {
+        self.reappearances.retain(|span| at <= span.end);
+        let starts = self.reappearances.iter().map(|span| span.start);
+        starts.fold(at + MAX_AGE, Instant::min)
+    }
+}
+
+impl Question {
+    fn of(request: &Request) -> Self {
+        let body = request.body().and_then(|body| body.as_bytes());
+        let body = body.unwrap_or_default();
+        let params = parse_params(body);
+        let operation = operation_named_by(request.headers(), &params);
+
+        Self {
+            region: CredentialScope::of(request.headers()).region.into(),
+            operation: operation.unwrap_or_default().into(),
+            body: body.into(),
+        }
+    }
+
+    fn visibility_timeout(&self) -> Option<Duration> {
+        let seconds = json(&self.body)["VisibilityTimeout"].as_u64()?;
+        Some(Duration::from_secs(seconds))
+    }
+}
+
+impl Answer {
+    fn to_response(&self) -> Response {
+        let mut response = http::Response::new(self.body.clone());
+        *response.headers_mut() = self.headers.clone();
+        response.into()
+    }
+}
+
+/// SQS speaks JSON. The other services' bodies give null.
+fn json(body: &[u8]) -> Value {
+    serde_json::from_slice(body).unwrap_or_default()
+}
