@@ -7,10 +7,10 @@ use tokio::process::Command;
 
 use crate::World;
 use crate::aws::REGION;
-use crate::process::{NO_WAY_OUT, tool, write_files};
+use crate::process::{NO_WAY_OUT, repository, tool, write_files};
 
 /// For SQS, version 1 of the AWS CLI ignores `AWS_ENDPOINT_URL`, and heeds only the option.
-const PINNED_AWS: &str = r#"aws() { command aws --endpoint-url "$AWS_ENDPOINT_URL" "$@"; }"#;
+const PINNED_AWS: &str = r#"aws() { python "$RUN_AWS" --endpoint-url "$AWS_ENDPOINT_URL" "$@"; }"#;
 
 impl World {
     /// Runs a script in a new folder that holds only `files`, each given as a name and its text.
@@ -20,6 +20,7 @@ impl World {
         write_files(home.path(), files);
 
         let mut command = self.user_command("/bin/sh", home.path());
+        command.env("RUN_AWS", repository().join("tools/run_aws.py"));
         let script = format!("{PINNED_AWS}\n{script}");
         let output = command.args(["-ec", &script]).output().await.unwrap();
 
