@@ -26,6 +26,8 @@ pub const LOOPBACK: &str = "127.0.0.1";
 
 /// A cached kubeconfig has this in place of the proxy's URL, which differs in each sandbox.
 const API_URL_PLACEHOLDER: &str = "<proxy>";
+/// Nothing listens here.
+const NO_API_URL: &str = "https://127.0.0.1:1";
 
 /// A running [`World`], with the two queues of `drover-lifecycle`.
 ///
@@ -92,11 +94,16 @@ impl Sandbox {
         Self::with_queues(world, admission).await
     }
 
-    /// Starts only the AWS account, for a cluster that real nodes are going to run. Functions reach
-    /// it through the load balancer at `api_url`, so their calls to it are not on the wire.
-    pub(crate) async fn for_real_nodes(api_url: &str) -> Self {
+    /// Starts only the AWS account, which is all that a test needs if nothing in it calls Kubernetes.
+    pub async fn without_cluster() -> Self {
+        Self::with_cluster_at(NO_API_URL).await
+    }
+
+    /// Starts only the AWS account, for a cluster that runs elsewhere, such as on real nodes.
+    /// Functions reach it at `api_url`, so their calls to it are not on the wire.
+    pub(crate) async fn with_cluster_at(api_url: &str) -> Self {
         let admission = Admission::wait().await;
-        let plane = Arc::new(ControlPlane::on_real_nodes(api_url));
+        let plane = Arc::new(ControlPlane::elsewhere(api_url));
 
         let aws_listener = TcpListener::bind((LOOPBACK, 0)).await.unwrap();
         let proxies = ProxyAddresses {

@@ -11,7 +11,7 @@ use crate::etcd::{self, Build, EtcdServer};
 
 /// Asserts that `list` gives etcd's revision and keys for each snapshot, zipped and not.
 pub async fn assert_agrees_with_etcd(build: Build, snapshots: &[Vec<u8>]) {
-    let sandbox = Sandbox::bare().await;
+    let sandbox = Sandbox::without_cluster().await;
     let bucket = sandbox.add_bucket("rke2", false).await;
     let now = Timestamp::now();
 

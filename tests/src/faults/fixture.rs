@@ -25,10 +25,10 @@ pub(super) struct Fixture {
 
 impl Fixture {
     pub(super) async fn set_up(scenario: Scenario) -> Self {
-        let sandbox = if scenario == Scenario::Kubeconfig {
-            Sandbox::bare().await
-        } else {
-            Sandbox::start().await
+        let sandbox = match scenario {
+            Scenario::Kubeconfig => Sandbox::bare().await,
+            _ if scenario.is_of_lifecycle() => Sandbox::start().await,
+            _ => Sandbox::without_cluster().await,
         };
         let (function, job) = scenarios::set_up(scenario, &sandbox).await;
         sandbox.wire.forget_calls();

@@ -31,7 +31,7 @@ pub struct ControlPlane {
     /// A cached `system/lifecycle.yaml`, once `drover-kubeconfig` has run against this cluster.
     pub(crate) lifecycle_kubeconfig: Mutex<Option<String>>,
     /// These stop in order when they are dropped, so each comes before the one that it depends on.
-    /// There are none if real nodes run the control plane.
+    /// There are none if it runs [elsewhere](Self::elsewhere).
     servers: Vec<Server>,
 }
 
@@ -45,8 +45,8 @@ impl ControlPlane {
         }
     }
 
-    /// A control plane that real nodes are going to run, behind a load balancer at `url`.
-    pub(crate) fn on_real_nodes(url: &str) -> Self {
+    /// The certificates and the address of a control plane that this process does not run.
+    pub(crate) fn elsewhere(url: &str) -> Self {
         Self {
             pki: Pki::generate(),
             url: url.into(),
@@ -56,13 +56,13 @@ impl ControlPlane {
         }
     }
 
-    pub(crate) fn is_on_real_nodes(&self) -> bool {
+    pub(crate) fn is_elsewhere(&self) -> bool {
         self.servers.is_empty()
     }
 
     /// Makes this control plane available to another test.
     pub(crate) fn release(self: Arc<Self>) {
-        if !self.is_on_real_nodes() {
+        if !self.is_elsewhere() {
             IDLE.lock().unwrap().push(self);
         }
     }

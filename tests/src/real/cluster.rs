@@ -36,7 +36,7 @@ impl Cluster {
         assert!(fabric::is_inside(), "real nodes run only in a fabric");
         log(format!("starting {servers} servers and {agents} agents"));
 
-        let sandbox = Sandbox::for_real_nodes(&api_url(GATEWAY)).await;
+        let sandbox = Sandbox::with_cluster_at(&api_url(GATEWAY)).await;
         sandbox.balancing().delay = DEREGISTRATION_DELAY;
         sandbox.add_group(SERVERS, CLUSTER, "server").await;
 

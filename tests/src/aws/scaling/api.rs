@@ -143,7 +143,7 @@ async fn complete_and_record(
     received_at: Instant,
 ) {
     // These are read first, because completing the action can change them.
-    let pods_left = if world.plane.is_on_real_nodes() {
+    let pods_left = if world.plane.is_elsewhere() {
         Vec::new()
     } else {
         world.pods_on(&host.name).await

@@ -21,7 +21,7 @@ const APP: &str = "app.example.com";
 
 /// A sandbox with the public zone `example.com` and the internet-facing NLB `nlb`.
 async fn sandbox_with_nlb() -> (Sandbox, Balancer) {
-    let sandbox = Sandbox::start().await;
+    let sandbox = Sandbox::without_cluster().await;
     sandbox.zones().add(ZONE, "example.com");
     let nlb = sandbox
         .add_balancer("nlb", "network", "internet-facing")

@@ -9,7 +9,7 @@ use super::{
 
 /// A sandbox with servers that admit the whole VPC, and no load balancer.
 async fn servers_without_load_balancer() -> (Sandbox, Vpc, Vec<Host>) {
-    let sandbox = Sandbox::bare().await;
+    let sandbox = Sandbox::without_cluster().await;
     let vpc = sandbox.add_vpc().await;
     vpc.rule("Authorize", &vpc.cluster_group, "all", RANGE)
         .await;

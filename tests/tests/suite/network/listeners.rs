@@ -49,7 +49,7 @@ async fn a_listener_that_admits_no_one_is_a_warning_and_one_that_admits_some_is_
 
 /// Servers behind an NLB with no security group, whose listeners forward as given.
 async fn control_plane(forwards: &[(u16, u16, bool)]) -> (Sandbox, Vpc) {
-    let sandbox = Sandbox::bare().await;
+    let sandbox = Sandbox::without_cluster().await;
     let vpc = sandbox.add_vpc().await;
     let open = vpc
         .security_group("servers", &[("tcp/6443-9346", RANGE)])

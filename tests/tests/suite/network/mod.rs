@@ -20,7 +20,7 @@ const NONE: [&str; 0] = [];
 
 /// A sandbox with a VPC whose control plane is set up correctly.
 async fn sandbox_with_vpc() -> (Sandbox, Vpc) {
-    let sandbox = Sandbox::bare().await;
+    let sandbox = Sandbox::without_cluster().await;
     let vpc = sandbox.add_vpc().await;
     vpc.add_control_plane().await;
     (sandbox, vpc)

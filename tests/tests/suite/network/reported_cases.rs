@@ -213,7 +213,7 @@ async fn user_data_that_was_encoded_twice_or_folded_is_found_and_never_shown() {
 
 #[tokio::test]
 async fn a_stock_layout_gives_hairpin_and_nothing_false() {
-    let sandbox = Sandbox::bare().await;
+    let sandbox = Sandbox::without_cluster().await;
     let vpc = sandbox.add_vpc().await;
     vpc.add_stock_control_plane().await;
     let agent_group = vpc.security_group("pool", &[]).await;

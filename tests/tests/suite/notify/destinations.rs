@@ -21,7 +21,7 @@ async fn a_destination_that_is_down_loses_nothing_and_stops_no_other() {
         ("GetParameter", Fault::DENY, [2, 0, 0]),
     ];
     for (operation, fault, counts) in cases {
-        let sandbox = Sandbox::bare().await;
+        let sandbox = Sandbox::without_cluster().await;
         let notify = sandbox.notify();
         sandbox.wire.inject(fault, move |call| call.is(operation));
 
@@ -41,7 +41,7 @@ async fn a_destination_that_is_down_loses_nothing_and_stops_no_other() {
 
 #[tokio::test]
 async fn posts_no_burst_to_slack_and_tries_again_when_it_is_told_to_wait() {
-    let sandbox = Sandbox::bare().await;
+    let sandbox = Sandbox::without_cluster().await;
     sandbox.inbox().webhook_refusals = 1;
     let findings: Vec<_> = (0..7).map(|n| error(&format!("code-{n}"), "a")).collect();
 
@@ -53,7 +53,7 @@ async fn posts_no_burst_to_slack_and_tries_again_when_it_is_told_to_wait() {
 
 #[tokio::test]
 async fn no_url_or_key_is_logged_or_stored_even_when_it_is_refused() {
-    let sandbox = Sandbox::bare().await;
+    let sandbox = Sandbox::without_cluster().await;
     let notify = sandbox.notify().set("AWS_LAMBDA_LOG_LEVEL", "trace");
     let urls = [
         format!("{}/webhook/{WEBHOOK_SECRET}-old", sandbox.aws_url),
@@ -78,7 +78,7 @@ async fn no_url_or_key_is_logged_or_stored_even_when_it_is_refused() {
 
 #[tokio::test]
 async fn a_pods_name_becomes_no_mention_link_or_markup_and_breaks_no_limit() {
-    let sandbox = Sandbox::bare().await;
+    let sandbox = Sandbox::without_cluster().await;
     let hostile = "<!channel> @here ``` *é*\r\n<https://example.com|click>";
     let mut finding = error("drain-timeout", &hostile.repeat(5));
     finding["message"] = hostile.repeat(70).into();
@@ -101,7 +101,7 @@ async fn a_pods_name_becomes_no_mention_link_or_markup_and_breaks_no_limit() {
 
 #[tokio::test]
 async fn test_reaches_each_destination_and_check_names_a_parameter_that_is_missing() {
-    let sandbox = Sandbox::bare().await;
+    let sandbox = Sandbox::without_cluster().await;
     let notify = sandbox.notify();
     let check = samples::read("notify", "check");
     assert_eq!(notify.invoke(check.clone()).await.codes(), NONE);

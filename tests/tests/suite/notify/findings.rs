@@ -63,7 +63,7 @@ async fn a_real_finding_is_told_once_with_its_fix_and_once_when_it_has_gone() {
 
 #[tokio::test]
 async fn a_run_that_is_unfinished_cut_short_or_about_one_event_ends_nothing() {
-    let sandbox = Sandbox::bare().await;
+    let sandbox = Sandbox::without_cluster().await;
     let notify = sandbox.notify();
     report(&notify, &[error("member-stuck", "a")]).await;
 
@@ -85,7 +85,7 @@ async fn a_run_that_is_unfinished_cut_short_or_about_one_event_ends_nothing() {
 
 #[tokio::test]
 async fn reports_that_arrive_at_once_announce_each_finding_once() {
-    let sandbox = Sandbox::bare().await;
+    let sandbox = Sandbox::without_cluster().await;
     let notify = sandbox.notify();
     let deliveries = (0..8).map(|number| {
         let mut line = sweep_line(&[
@@ -105,7 +105,7 @@ async fn reports_that_arrive_at_once_announce_each_finding_once() {
 
 #[tokio::test]
 async fn a_storm_is_one_message_for_each_code_and_a_second_fault_is_its_own_alert() {
-    let sandbox = Sandbox::bare().await;
+    let sandbox = Sandbox::without_cluster().await;
     let notify = sandbox.notify();
     let codes = ["instance-not-joined", "call-failed"];
     let mut findings: Vec<_> = (0..1000)
@@ -130,7 +130,7 @@ async fn a_storm_is_one_message_for_each_code_and_a_second_fault_is_its_own_aler
 
 #[tokio::test]
 async fn warnings_are_told_only_if_asked_for_and_observing_sends_and_stores_nothing() {
-    let sandbox = Sandbox::bare().await;
+    let sandbox = Sandbox::without_cluster().await;
     let mut warning = error("clock-skew", "api-server");
     warning["severity"] = "warning".into();
     let findings = [warning];
@@ -150,7 +150,7 @@ async fn warnings_are_told_only_if_asked_for_and_observing_sends_and_stores_noth
 
 #[tokio::test]
 async fn an_alarm_is_told_with_its_description_until_it_recovers() {
-    let sandbox = Sandbox::bare().await;
+    let sandbox = Sandbox::without_cluster().await;
     let notify = sandbox.notify();
     let alarm = samples::read("notify", "alarm");
     let in_state = |state: &str| {
@@ -173,7 +173,7 @@ async fn an_alarm_is_told_with_its_description_until_it_recovers() {
 
 #[tokio::test]
 async fn a_state_that_cannot_be_read_fails_the_invocation_so_that_lambda_tries_again() {
-    let sandbox = Sandbox::bare().await;
+    let sandbox = Sandbox::without_cluster().await;
     let notify = sandbox.notify();
     let event = samples::read("notify", "report");
 
@@ -210,7 +210,7 @@ async fn a_state_that_cannot_be_read_fails_the_invocation_so_that_lambda_tries_a
 
 #[tokio::test]
 async fn a_batch_that_expands_past_the_limit_is_refused() {
-    let sandbox = Sandbox::bare().await;
+    let sandbox = Sandbox::without_cluster().await;
     let event = logs_event(&[json!("x".repeat(17 << 20))]);
 
     let error = sandbox.notify().invoke(event).await.error.unwrap();

@@ -21,7 +21,7 @@ struct Zone {
 }
 
 async fn load(release: &Release, age: SignedDuration) -> (Sandbox, Vec<Zone>) {
-    let sandbox = Sandbox::start().await;
+    let sandbox = Sandbox::without_cluster().await;
     let recorded = aged(&release.json("stored/dns.json"), age);
     let mut fixture = fill(&recorded, "account", &sandbox.aws.id);
 

@@ -20,7 +20,7 @@ struct Loaded {
 }
 
 async fn load(release: &Release) -> Loaded {
-    let sandbox = Sandbox::start().await;
+    let sandbox = Sandbox::without_cluster().await;
     let rke2 = sandbox.add_bucket("rke2", false).await;
     let archive = sandbox.add_bucket("archive", false).await;
 

@@ -9,7 +9,7 @@ use super::{Buckets, NONE, UNVERSIONED, VERSIONED, run, taken_at};
 
 #[tokio::test]
 async fn a_snapshot_that_rke2_deleted_is_archived_from_its_old_version_and_can_be_restored() {
-    let buckets = Buckets::with_hourly(4, VERSIONED).await;
+    let buckets = Buckets::with_cluster_and_hourly(4, VERSIONED).await;
     let order = json!({"metadata": {"generateName": "order-"}, "data": {"item": "one saddle"}});
     let config_maps = "/api/v1/namespaces/shop/configmaps";
     let order = buckets.sandbox.create(config_maps, order).await;
@@ -153,7 +153,7 @@ async fn copies_more_than_five_gigabytes_in_parts_and_aborts_an_upload_that_fail
 /// RKE2 has deleted most snapshots by then, and only their old versions are left.
 #[tokio::test]
 async fn old_versions_preserve_a_years_history_between_monthly_runs() {
-    let sandbox = Sandbox::start().await;
+    let sandbox = Sandbox::without_cluster().await;
     let rke2 = sandbox.add_bucket("rke2", VERSIONED).await;
     let archive = sandbox.add_bucket("archive", UNVERSIONED).await;
     let function = sandbox

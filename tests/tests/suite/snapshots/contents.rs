@@ -18,7 +18,7 @@ async fn gives_the_revision_and_keys_that_etcd_3_4_gives() {
 
 #[tokio::test]
 async fn gives_the_uid_of_kube_system_and_logs_no_secret() {
-    let buckets = Buckets::with_hourly(0, UNVERSIONED).await;
+    let buckets = Buckets::with_cluster_and_hourly(0, UNVERSIONED).await;
     let sandbox = &buckets.sandbox;
     let secret =
         json!({"metadata": {"generateName": "db-"}, "stringData": {"password": "open-sesame"}});

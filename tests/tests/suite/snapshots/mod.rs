@@ -34,7 +34,15 @@ struct Buckets {
 impl Buckets {
     /// Uploads a snapshot and its sidecar for each of the last `hours` hours.
     async fn with_hourly(hours: i64, is_versioned: bool) -> Self {
-        let sandbox = Sandbox::start().await;
+        Self::in_sandbox(Sandbox::without_cluster().await, hours, is_versioned).await
+    }
+
+    /// Like [`Self::with_hourly`], beside a cluster whose etcd a test can take a snapshot of.
+    async fn with_cluster_and_hourly(hours: i64, is_versioned: bool) -> Self {
+        Self::in_sandbox(Sandbox::start().await, hours, is_versioned).await
+    }
+
+    async fn in_sandbox(sandbox: Sandbox, hours: i64, is_versioned: bool) -> Self {
         let rke2 = sandbox.add_bucket("rke2", is_versioned).await;
         let archive = sandbox.add_bucket("archive", is_versioned).await;
         let buckets = Self {

@@ -15,7 +15,7 @@ fn snapshot_name(base: &str, now: Timestamp, age: i64) -> String {
 
 #[tokio::test]
 async fn deletes_the_expired_with_their_sidecars_and_no_other_key_in_any_folder() {
-    let sandbox = Sandbox::start().await;
+    let sandbox = Sandbox::without_cluster().await;
     let now = Timestamp::now();
     let old = snapshot_name("etcd-snapshot", now, 9);
     let new = snapshot_name("etcd-snapshot", now, 0);
@@ -146,7 +146,7 @@ async fn deletes_nothing_once_uploads_have_stopped_and_a_future_date_does_not_hi
 
 #[tokio::test]
 async fn reads_every_page_and_deletes_a_thousand_at_a_time() {
-    let sandbox = Sandbox::start().await;
+    let sandbox = Sandbox::without_cluster().await;
     *sandbox.bulk() = Bulk::hourly(2103);
     let function = sandbox
         .snapshots("s3://bulk")
@@ -166,7 +166,7 @@ async fn reads_every_page_and_deletes_a_thousand_at_a_time() {
 #[tokio::test]
 async fn works_off_a_backlog_over_several_runs_and_opens_each_snapshot_once() {
     for archive in ["", "s3://bulk/archive"] {
-        let sandbox = Sandbox::start().await;
+        let sandbox = Sandbox::without_cluster().await;
         *sandbox.bulk() = Bulk::backlog(120);
         let before = sandbox.bulk().keys();
         let function = sandbox

@@ -140,7 +140,7 @@ fn kept_by_drover(listed: &Invoked) -> BTreeSet<Timestamp> {
 
 #[tokio::test]
 async fn keeps_exactly_what_restic_keeps() {
-    let sandbox = Sandbox::start().await;
+    let sandbox = Sandbox::without_cluster().await;
     let folder = tempfile::tempdir().unwrap();
     let bucket = sandbox.add_bucket("rke2", UNVERSIONED).await;
     let mut random = Random(TestRng::from_seed(RngAlgorithm::ChaCha, &[4; 32]));

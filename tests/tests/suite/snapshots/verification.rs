@@ -14,7 +14,7 @@ fn with_flipped_bit(bytes: &[u8]) -> Vec<u8> {
 
 #[tokio::test]
 async fn detects_truncated_empty_and_altered_snapshots_zipped_or_not_and_keeps_good_ones_instead() {
-    let buckets = Buckets::with_hourly(0, UNVERSIONED).await;
+    let buckets = Buckets::with_cluster_and_hourly(0, UNVERSIONED).await;
     let plain = backups::save(&buckets.sandbox.plane.etcd_url).await;
     let zip = zipped("db", [&*plain]);
     // The nine newest are corrupt, and the three oldest are good.
