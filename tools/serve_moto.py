@@ -1,10 +1,11 @@
-"""Run moto's server, without the work that it would repeat for every request."""
+"""Serve moto on the given port of loopback, with less work for every request."""
 
 import functools
 import gc
-import logging
+import sys
 from typing import Any
 
+import waitress  # type: ignore[import-untyped]
 from moto import backends, server  # type: ignore[import-not-found]
 from moto.core import responses, serialize  # type: ignore[import-not-found]
 
@@ -38,5 +39,19 @@ serialize.XFormedAttributePicker.get_possible_keys = cached_attribute_names
 # Every sandbox's account stays in memory, and a full collection walks them all.
 gc.set_threshold(100_000)
 
-logging.getLogger("werkzeug").setLevel(logging.WARNING)
-server.main()
+moto = server.DomainDispatcherApplication(server.create_backend_app)
+
+
+def application(environ: dict[str, Any], start_response: Any) -> Any:
+    """Pass a request to moto, which reads an S3 key from the path as it was sent."""
+    environ["RAW_URI"] = environ["REQUEST_URI"]
+    return moto(environ, start_response)
+
+
+# moto's own server closes the connection after every response, which AWS does not.
+waitress.serve(
+    application,
+    listen=f"127.0.0.1:{sys.argv[1]}",
+    connection_limit=1000,
+    asyncore_use_poll=True,
+)

@@ -22,9 +22,13 @@ struct Moto {
 impl Moto {
     fn start() -> Self {
         let port = free_port();
-        let arguments = format!("serve.py --host 127.0.0.1 --port {port}");
+        let arguments = format!("serve.py {port}");
         let script = ("serve.py", include_str!("../../../tools/serve_moto.py"));
-        let server = Server::start("sandbox/bin/python", &arguments, &[script]);
+        let variables = [
+            ("MOTO_DISABLE_GLOBAL_CORS", "true"),
+            ("MOTO_EC2_LOAD_DEFAULT_AMIS", "false"),
+        ];
+        let server = Server::start_with("sandbox/bin/python", &arguments, &[script], &variables);
         Self { server, port }
     }
 

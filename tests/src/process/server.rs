@@ -66,8 +66,7 @@ impl Server {
             .env("PATH", "/usr/bin:/bin")
             .env("HOME", &folder)
             .envs(NO_WAY_OUT)
-            .envs(variables.iter().copied())
-            .env("MOTO_EC2_LOAD_DEFAULT_AMIS", "false");
+            .envs(variables.iter().copied());
         for name in ["GOGC", "GOMAXPROCS"] {
             if let Ok(value) = std::env::var(name) {
                 command.env(name, value);
