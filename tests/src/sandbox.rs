@@ -12,7 +12,7 @@ use crate::access::LIFECYCLE_FILE;
 use crate::admission::Admission;
 use crate::aws::Account;
 use crate::kubernetes::control_plane::ControlPlane;
-use crate::kubernetes::{kubelet, members, node_leases};
+use crate::kubernetes::{kubelet, members, node_leases, pool};
 use crate::world::ProxyAddresses;
 use crate::{Lambda, Queue, World, aws, kubernetes};
 
@@ -74,7 +74,7 @@ impl Sandbox {
 
     async fn open(address: &str) -> Self {
         let admission = Admission::wait().await;
-        let (plane, account) = tokio::join!(ControlPlane::acquire(), Account::open());
+        let (plane, account) = tokio::join!(pool::acquire(), Account::open());
 
         let aws_listener = TcpListener::bind((address, 0)).await.unwrap();
         let kubernetes_listener = TcpListener::bind((address, 0)).await.unwrap();
@@ -205,7 +205,7 @@ impl Drop for Sandbox {
         }
         assert!(violations.is_empty(), "{violations}");
 
-        self.plane.clone().release();
+        pool::release(self.plane.clone());
     }
 }
 

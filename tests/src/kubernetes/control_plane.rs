@@ -1,6 +1,6 @@
 //! Runs a real control plane: etcd, the API server, the controller manager and the scheduler.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
 use axum::http::Request;
 use k8s_openapi::api::core::v1::Namespace;
@@ -19,9 +19,23 @@ const CONTROLLERS: &str =
 /// The arguments that the controller manager and the scheduler share.
 const COMPONENT_ARGUMENTS: &str = "--kubeconfig=config --leader-elect=false --secure-port=0";
 
-/// The control planes that no test is using. Starting one takes seconds of CPU, so a test that
-/// passes leaves its own here for the next test to empty and use.
-static IDLE: Mutex<Vec<Arc<ControlPlane>>> = Mutex::new(Vec::new());
+/// Each resource's watch cache has timers, which are half of what an idle API server spends. These
+/// go without, since Drover reads none of them.
+const UNCACHED_RESOURCES: &str = "apiservices.apiregistration.k8s.io \
+    certificatesigningrequests.certificates.k8s.io cronjobs.batch csidrivers.storage.k8s.io \
+    csinodes.storage.k8s.io csistoragecapacities.storage.k8s.io \
+    customresourcedefinitions.apiextensions.k8s.io deviceclasses.resource.k8s.io endpoints \
+    endpointslices.discovery.k8s.io flowschemas.flowcontrol.apiserver.k8s.io \
+    horizontalpodautoscalers.autoscaling ingressclasses.networking.k8s.io \
+    ingresses.networking.k8s.io ipaddresses.networking.k8s.io jobs.batch limitranges \
+    networkpolicies.networking.k8s.io podtemplates priorityclasses.scheduling.k8s.io \
+    prioritylevelconfigurations.flowcontrol.apiserver.k8s.io replicationcontrollers \
+    resourceclaims.resource.k8s.io resourceclaimtemplates.resource.k8s.io resourcequotas \
+    resourceslices.resource.k8s.io runtimeclasses.node.k8s.io servicecidrs.networking.k8s.io \
+    services storageclasses.storage.k8s.io \
+    validatingadmissionpolicies.admissionregistration.k8s.io \
+    validatingadmissionpolicybindings.admissionregistration.k8s.io \
+    volumeattributesclasses.storage.k8s.io";
 
 pub struct ControlPlane {
     pub pki: Pki,
@@ -36,15 +50,6 @@ pub struct ControlPlane {
 }
 
 impl ControlPlane {
-    /// Takes an idle control plane, or starts one if there is none.
-    pub(crate) async fn acquire() -> Arc<Self> {
-        let idle = IDLE.lock().unwrap().pop();
-        match idle {
-            Some(plane) => plane,
-            None => Arc::new(Self::start().await),
-        }
-    }
-
     /// The certificates and the address of a control plane that this process does not run.
     pub(crate) fn elsewhere(url: &str) -> Self {
         Self {
@@ -60,13 +65,6 @@ impl ControlPlane {
         self.servers.is_empty()
     }
 
-    /// Makes this control plane available to another test.
-    pub(crate) fn release(self: Arc<Self>) {
-        if !self.is_elsewhere() {
-            IDLE.lock().unwrap().push(self);
-        }
-    }
-
     /// Runs the garbage collector, which deletes objects whose owner is gone, until the result is
     /// dropped. It is off otherwise, because tests give pods owners that do not exist.
     pub fn collect_garbage(&self) -> Server {
@@ -78,7 +76,7 @@ impl ControlPlane {
         self.pki.kubeconfig(&self.url)
     }
 
-    async fn start() -> Self {
+    pub(super) async fn start() -> Self {
         let pki = Pki::generate();
         let etcd = EtcdServer::start("data");
 
@@ -119,8 +117,9 @@ pub(crate) async fn client(kubeconfig: &str) -> Client {
 }
 
 fn start_api_server(pki: &Pki, etcd_url: &str, port: u16) -> Server {
+    let uncached = UNCACHED_RESOURCES.replace(' ', "#0,") + "#0";
     let arguments = format!(
-        "--etcd-servers={etcd_url} \
+        "--etcd-servers={etcd_url} --watch-cache-sizes={uncached} \
          --bind-address=127.0.0.1 --advertise-address=127.0.0.1 --secure-port={port} \
          --endpoint-reconciler-type=none \
          --anonymous-auth=false --authorization-mode=Node,RBAC \

@@ -11,6 +11,7 @@ pub mod members;
 pub(crate) mod node_leases;
 mod nodes;
 pub mod pki;
+pub(crate) mod pool;
 pub(crate) mod proxy;
 mod tls;
 mod webhooks;

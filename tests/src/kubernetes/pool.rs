@@ -1,0 +1,36 @@
+//! Passes control planes on from one test to the next, because starting one takes seconds of CPU.
+
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use super::control_plane::ControlPlane;
+
+/// An idle control plane uses a hundredth of a core, so one that is not needed is stopped.
+const MAX_IDLE_TIME: Duration = Duration::from_secs(45);
+
+/// The control planes that no test is using, the most recently used last.
+static IDLE: Mutex<Vec<Idle>> = Mutex::new(Vec::new());
+
+struct Idle {
+    plane: Arc<ControlPlane>,
+    since: Instant,
+}
+
+/// Takes an idle control plane, with what its last test left in it, or starts one if there is none.
+pub(crate) async fn acquire() -> Arc<ControlPlane> {
+    let idle = IDLE.lock().unwrap().pop();
+    match idle {
+        Some(idle) => idle.plane,
+        None => Arc::new(ControlPlane::start().await),
+    }
+}
+
+/// Makes a control plane available to another test, and stops those that have long been idle.
+pub(crate) fn release(plane: Arc<ControlPlane>) {
+    let mut idle = IDLE.lock().unwrap();
+    idle.retain(|idle| idle.since.elapsed() < MAX_IDLE_TIME);
+    if !plane.is_elsewhere() {
+        let since = Instant::now();
+        idle.push(Idle { plane, since });
+    }
+}
