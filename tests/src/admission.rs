@@ -1,7 +1,7 @@
 //! Decides when another sandbox may start.
 //!
 //! Most tests spend their time waiting, so many can run at once. But a function has real deadlines, and
-//! misses them on a machine that is overloaded. So past a few, a sandbox starts only once a core is free.
+//! misses them on a machine that is overloaded. So past a few, a sandbox starts only once a core has time to spare.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
@@ -10,9 +10,8 @@ use tokio::sync::Mutex;
 
 /// This many may run on each core however busy the machine is.
 const ALWAYS_ADMITTED_PER_CORE: usize = 2;
-/// The load swings from moment to moment, so it is averaged over this many samples.
-const SAMPLES: usize = 8;
-const SAMPLE_INTERVAL: Duration = Duration::from_millis(25);
+const SAMPLE_DURATION: Duration = Duration::from_millis(150);
+const MIN_IDLE_SHARE: f64 = 0.05;
 /// A test that has a sandbox may be waiting for a second, so no wait lasts for ever.
 const MAX_WAIT: Duration = Duration::from_secs(20);
 
@@ -29,7 +28,7 @@ impl Admission {
         let cores = std::thread::available_parallelism().unwrap().get();
         let has_room = async {
             while RUNNING.load(Ordering::Relaxed) >= ALWAYS_ADMITTED_PER_CORE * cores
-                && mean_runnable_threads().await > cores as f64 + 1.0
+                && idle_share().await < MIN_IDLE_SHARE
             {}
         };
         tokio::time::timeout(MAX_WAIT, has_room).await.ok();
@@ -45,15 +44,29 @@ impl Drop for Admission {
     }
 }
 
-/// How many other threads on the machine are running or waiting for a core.
-async fn mean_runnable_threads() -> f64 {
-    let mut total = 0.0;
-    for _ in 0..SAMPLES {
-        tokio::time::sleep(SAMPLE_INTERVAL).await;
-        // The fourth field is `<runnable>/<all>`.
-        let load = std::fs::read_to_string("/proc/loadavg").unwrap();
-        let runnable = load.split([' ', '/']).nth(3).unwrap();
-        total += runnable.parse::<f64>().unwrap() - 1.0;
+/// Watches the machine for a moment, and returns the share of that time that its cores were idle.
+async fn idle_share() -> f64 {
+    let before = Ticks::since_boot();
+    tokio::time::sleep(SAMPLE_DURATION).await;
+    let after = Ticks::since_boot();
+    (after.idle - before.idle) / (after.all - before.all)
+}
+
+/// The time that all the cores together have spent.
+struct Ticks {
+    idle: f64,
+    all: f64,
+}
+
+impl Ticks {
+    fn since_boot() -> Self {
+        // It starts `cpu <user> <nice> <system> <idle> <iowait> <irq> <softirq> <steal>`.
+        let stat = std::fs::read_to_string("/proc/stat").unwrap();
+        let fields = stat.split_whitespace().skip(1).take(8);
+        let ticks: Vec<f64> = fields.map(|field| field.parse().unwrap()).collect();
+        Self {
+            idle: ticks[3] + ticks[4],
+            all: ticks.iter().sum(),
+        }
     }
-    total / SAMPLES as f64
 }
