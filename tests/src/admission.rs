@@ -1,7 +1,8 @@
 //! Decides when another sandbox may start.
 //!
 //! Most tests spend their time waiting, so many can run at once. But a function has real deadlines, and
-//! misses them on a machine that is overloaded. So past a few, a sandbox starts only once a core has time to spare.
+//! misses them on a machine that is overloaded. So past a few, a sandbox starts only once a core
+//! has time to spare.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;

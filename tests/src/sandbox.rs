@@ -1,5 +1,5 @@
-//! Starts one cluster and one AWS account, set up as a user's would be, and configures the
-//! functions for them.
+//! Starts an AWS account and, for most tests, a cluster. They are set up as a user's would be, and
+//! the functions are configured for them.
 
 use std::ops::Deref;
 use std::sync::Arc;

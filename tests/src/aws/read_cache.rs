@@ -1,4 +1,4 @@
-//! Answers a repeated poll from memory, for as long as moto would give the same answer.
+//! Answers a repeated poll from memory, until a write is made or a hidden message is due to reappear.
 //!
 //! moto spends milliseconds on every call, and most of its calls are polls that find no change. The
 //! proxy still checks, records and throttles each one, since it comes before this.
@@ -21,15 +21,18 @@ const POLLS: [&str; 4] = [
     "GetQueueAttributes",
     "ReceiveMessage",
 ];
-/// This bounds the effect of a change that no call announces, such as a queue's own timeout.
+/// This bounds the effect of a change that is not seen here: a queue's own visibility timeout ends,
+/// or moto finishes a write whose caller was cancelled.
 const MAX_AGE: Duration = Duration::from_secs(10);
+/// The parameters by which an SQS call could wait, or hide a message, in a way that is not seen here.
+const UNSUPPORTED_PARAMETERS: [&str; 3] = ["DelaySeconds", "Entries", "WaitTimeSeconds"];
 
-/// The answers of one account. A write to one of the two parts changes nothing in the other.
+/// The answers of one account. Those of SQS are apart, since no other service changes them.
 #[derive(Default)]
 pub(super) struct ReadCache {
     queues: Mutex<Answers>,
-    /// EC2, Auto Scaling and Elastic Load Balancing, which change each other's state.
-    compute: Mutex<Answers>,
+    /// EC2, Auto Scaling and the rest are together, since they change each other's state.
+    others: Mutex<Answers>,
 }
 
 #[derive(Default)]
@@ -58,9 +61,9 @@ impl ReadCache {
         let answers = match CredentialScope::of(request.headers()).service {
             "s3" => return http.execute(request).await.unwrap(),
             "sqs" => &self.queues,
-            _ => &self.compute,
+            _ => &self.others,
         };
-        // The lock is held during the call, so that no answer is overtaken by a write.
+        // The lock is held during the call, so that a poll and a write never overlap.
         answers.lock().await.execute(http, request).await
     }
 }
@@ -81,6 +84,7 @@ impl Answers {
         }
 
         let response = http.execute(request).await.unwrap();
+        self.reappearances.retain(|span| sent_at <= span.end);
         if let Some(timeout) = question.visibility_timeout() {
             self.reappearances
                 .push(sent_at + timeout..Instant::now() + timeout);
@@ -93,11 +97,16 @@ impl Answers {
         }
     }
 
-    async fn remember(&mut self, question: Question, from_moto: Response, at: Instant) -> Response {
+    async fn remember(
+        &mut self,
+        question: Question,
+        from_moto: Response,
+        sent_at: Instant,
+    ) -> Response {
         let answer = Answer {
             headers: from_moto.headers().clone(),
             body: from_moto.bytes().await.unwrap(),
-            expires_at: self.next_unannounced_change(at),
+            expires_at: self.expiry_of_answer(sent_at),
         };
         let response = answer.to_response();
 
@@ -110,11 +119,10 @@ impl Answers {
         response
     }
 
-    /// The first moment at which an answer that was asked for at `at` could be out of date.
-    fn next_unannounced_change(&mut self, at: Instant) -> Instant {
-        self.reappearances.retain(|span| at <= span.end);
+    /// The first moment at which an answer could be out of date, with no write having been made.
+    fn expiry_of_answer(&self, sent_at: Instant) -> Instant {
         let starts = self.reappearances.iter().map(|span| span.start);
-        starts.fold(at + MAX_AGE, Instant::min)
+        starts.fold(sent_at + MAX_AGE, Instant::min)
     }
 }
 
@@ -133,8 +141,11 @@ impl Question {
     }
 
     fn visibility_timeout(&self) -> Option<Duration> {
-        let seconds = json(&self.body)["VisibilityTimeout"].as_u64()?;
-        Some(Duration::from_secs(seconds))
+        let body = json(&self.body);
+        for name in UNSUPPORTED_PARAMETERS {
+            assert!(body[name].is_null(), "the sandbox does not support {name}");
+        }
+        body["VisibilityTimeout"].as_u64().map(Duration::from_secs)
     }
 }
 

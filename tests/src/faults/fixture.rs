@@ -27,8 +27,10 @@ impl Fixture {
     pub(super) async fn set_up(scenario: Scenario) -> Self {
         let sandbox = match scenario {
             Scenario::Kubeconfig => Sandbox::bare().await,
-            _ if scenario.is_of_lifecycle() => Sandbox::start().await,
-            _ => Sandbox::without_cluster().await,
+            Scenario::Dns | Scenario::Network | Scenario::Notify | Scenario::Snapshots => {
+                Sandbox::without_cluster().await
+            }
+            _ => Sandbox::start().await,
         };
         let (function, job) = scenarios::set_up(scenario, &sandbox).await;
         sandbox.wire.forget_calls();

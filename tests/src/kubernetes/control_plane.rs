@@ -19,8 +19,8 @@ const CONTROLLERS: &str =
 /// The arguments that the controller manager and the scheduler share.
 const COMPONENT_ARGUMENTS: &str = "--kubeconfig=config --leader-elect=false --secure-port=0";
 
-/// Each resource's watch cache has timers, which are half of what an idle API server spends. These
-/// go without, since Drover reads none of them.
+/// Each resource's watch cache has timers, which are half of what an idle API server spends. The
+/// resources below have no watch cache, since Drover reads none of them.
 const UNCACHED_RESOURCES: &str = "apiservices.apiregistration.k8s.io \
     certificatesigningrequests.certificates.k8s.io cronjobs.batch csidrivers.storage.k8s.io \
     csinodes.storage.k8s.io csistoragecapacities.storage.k8s.io \
@@ -61,8 +61,8 @@ impl ControlPlane {
         }
     }
 
-    pub(crate) fn is_elsewhere(&self) -> bool {
-        self.servers.is_empty()
+    pub(crate) fn runs_here(&self) -> bool {
+        !self.servers.is_empty()
     }
 
     /// Runs the garbage collector, which deletes objects whose owner is gone, until the result is
@@ -117,6 +117,7 @@ pub(crate) async fn client(kubeconfig: &str) -> Client {
 }
 
 fn start_api_server(pki: &Pki, etcd_url: &str, port: u16) -> Server {
+    // The form is `<resource>#<size>,…`, and a size of zero means no cache.
     let uncached = UNCACHED_RESOURCES.replace(' ', "#0,") + "#0";
     let arguments = format!(
         "--etcd-servers={etcd_url} --watch-cache-sizes={uncached} \

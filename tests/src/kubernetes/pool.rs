@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::control_plane::ControlPlane;
 
-/// An idle control plane uses a hundredth of a core, so one that is not needed is stopped.
+/// An idle control plane uses a hundredth of a core, so it is not kept for longer than this.
 const MAX_IDLE_TIME: Duration = Duration::from_secs(45);
 
 /// The control planes that no test is using, the most recently used last.
@@ -28,9 +28,14 @@ pub(crate) async fn acquire() -> Arc<ControlPlane> {
 /// Makes a control plane available to another test, and stops those that have long been idle.
 pub(crate) fn release(plane: Arc<ControlPlane>) {
     let mut idle = IDLE.lock().unwrap();
-    idle.retain(|idle| idle.since.elapsed() < MAX_IDLE_TIME);
-    if !plane.is_elsewhere() {
+    let is_unneeded = |idle: &mut Idle| idle.since.elapsed() >= MAX_IDLE_TIME;
+    let unneeded: Vec<_> = idle.extract_if(.., is_unneeded).collect();
+    if plane.runs_here() {
         let since = Instant::now();
         idle.push(Idle { plane, since });
     }
+
+    // Stopping them takes a moment, for which no other test should have to wait.
+    drop(idle);
+    drop(unneeded);
 }

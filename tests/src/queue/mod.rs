@@ -75,7 +75,7 @@ impl Queue {
     /// Waits until the queue is empty.
     pub async fn emptied(&self) {
         // moto counts the visible messages and then the others, so one count can miss a message
-        // that becomes visible just then.
+        // that becomes visible just then. Such a count is never answered from memory.
         let is_empty = async || self.depth().await == 0 && self.depth().await == 0;
         until("the queue is empty", is_empty).await;
     }

@@ -143,10 +143,10 @@ async fn complete_and_record(
     received_at: Instant,
 ) {
     // These are read first, because completing the action can change them.
-    let pods_left = if world.plane.is_elsewhere() {
-        Vec::new()
-    } else {
+    let pods_left = if world.plane.runs_here() {
         world.pods_on(&host.name).await
+    } else {
+        Vec::new()
     };
     let pools = world.balancing().holding(host);
 

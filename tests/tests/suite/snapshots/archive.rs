@@ -29,7 +29,7 @@ async fn a_snapshot_that_rke2_deleted_is_archived_from_its_old_version_and_can_b
 
     assert_eq!(run(&function).await.codes(), NONE);
 
-    // The newest and the oldest stay, and yesterday's last one if the four hours span midnight.
+    // The newest stays. So may the oldest, and yesterday's last if the four hours span midnight.
     let day_of = |hours_ago| {
         let name = buckets.name(hours_ago);
         let unix_time: u64 = name.rsplit('-').next().unwrap().parse().unwrap();
