@@ -1,7 +1,7 @@
 //! Answers a repeated poll from memory, until a write is made or a hidden message is due to reappear.
 //!
-//! moto spends milliseconds on every call, and most of its calls are polls that find no change. The
-//! proxy still checks, records and throttles each one, since it comes before this.
+//! moto spends milliseconds on every call, and many of its calls are polls that find no change. The
+//! proxy still checks, records and throttles each one, before it reaches this cache.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -27,106 +27,102 @@ const MAX_AGE: Duration = Duration::from_secs(10);
 /// The parameters by which an SQS call could wait, or hide a message, in a way that is not seen here.
 const UNSUPPORTED_PARAMETERS: [&str; 3] = ["DelaySeconds", "Entries", "WaitTimeSeconds"];
 
-/// The answers of one account. Those of SQS are apart, since no other service changes them.
+/// The cached responses of one account. Those of SQS are apart, since no other service changes them.
 #[derive(Default)]
 pub(super) struct ReadCache {
-    queues: Mutex<Answers>,
+    queues: Mutex<Partition>,
     /// EC2, Auto Scaling and the rest are together, since they change each other's state.
-    others: Mutex<Answers>,
+    others: Mutex<Partition>,
 }
 
 #[derive(Default)]
-struct Answers {
-    by_question: HashMap<Question, Answer>,
+struct Partition {
+    entries: HashMap<Key, Entry>,
     /// For each message that a call has hidden, the span in which it will become visible again.
     reappearances: Vec<Range<Instant>>,
 }
 
 #[derive(PartialEq, Eq, Hash)]
-struct Question {
+struct Key {
     region: String,
     operation: String,
     body: Vec<u8>,
 }
 
-struct Answer {
+struct Entry {
     headers: HeaderMap,
     body: Bytes,
     expires_at: Instant,
 }
 
 impl ReadCache {
-    /// Sends a request to moto, unless its answer is known.
+    /// Sends a request to moto, unless its response is cached.
     pub(super) async fn execute(&self, http: &Client, request: Request) -> Response {
-        let answers = match CredentialScope::of(request.headers()).service {
+        let partition = match CredentialScope::of(request.headers()).service {
             "s3" => return http.execute(request).await.unwrap(),
             "sqs" => &self.queues,
             _ => &self.others,
         };
         // The lock is held during the call, so that a poll and a write never overlap.
-        answers.lock().await.execute(http, request).await
+        partition.lock().await.execute(http, request).await
     }
 }
 
-impl Answers {
+impl Partition {
     async fn execute(&mut self, http: &Client, request: Request) -> Response {
-        let question = Question::of(&request);
+        let key = Key::of(&request);
         let sent_at = Instant::now();
-        if let Some(answer) = self.by_question.get(&question)
-            && sent_at < answer.expires_at
+        if let Some(entry) = self.entries.get(&key)
+            && sent_at < entry.expires_at
         {
-            return answer.to_response();
+            return entry.to_response();
         }
 
-        let is_poll = POLLS.contains(&question.operation.as_str());
-        if !is_poll && !question.operation.starts_with("Describe") {
-            self.by_question.clear();
+        key.assert_supported();
+        let is_poll = POLLS.contains(&key.operation.as_str());
+        if !is_poll && !key.operation.starts_with("Describe") {
+            self.entries.clear();
         }
 
         let response = http.execute(request).await.unwrap();
         self.reappearances.retain(|span| sent_at <= span.end);
-        if let Some(timeout) = question.visibility_timeout() {
+        if let Some(timeout) = key.visibility_timeout() {
             self.reappearances
                 .push(sent_at + timeout..Instant::now() + timeout);
         }
 
         if is_poll && response.status() == StatusCode::OK {
-            self.remember(question, response, sent_at).await
+            self.store(key, response, sent_at).await
         } else {
             response
         }
     }
 
-    async fn remember(
-        &mut self,
-        question: Question,
-        from_moto: Response,
-        sent_at: Instant,
-    ) -> Response {
-        let answer = Answer {
+    async fn store(&mut self, key: Key, from_moto: Response, sent_at: Instant) -> Response {
+        let entry = Entry {
             headers: from_moto.headers().clone(),
             body: from_moto.bytes().await.unwrap(),
-            expires_at: self.expiry_of_answer(sent_at),
+            expires_at: self.expiry_of_entry(sent_at),
         };
-        let response = answer.to_response();
+        let response = entry.to_response();
 
         // Receiving a message hides it, which is a write.
-        if json(&answer.body)["Messages"][0].is_object() {
-            self.by_question.clear();
+        if json(&entry.body)["Messages"][0].is_object() {
+            self.entries.clear();
         } else {
-            self.by_question.insert(question, answer);
+            self.entries.insert(key, entry);
         }
         response
     }
 
-    /// The first moment at which an answer could be out of date, with no write having been made.
-    fn expiry_of_answer(&self, sent_at: Instant) -> Instant {
+    /// The first moment at which an entry could be out of date, with no write having been made.
+    fn expiry_of_entry(&self, sent_at: Instant) -> Instant {
         let starts = self.reappearances.iter().map(|span| span.start);
         starts.fold(sent_at + MAX_AGE, Instant::min)
     }
 }
 
-impl Question {
+impl Key {
     fn of(request: &Request) -> Self {
         let body = request.body().and_then(|body| body.as_bytes());
         let body = body.unwrap_or_default();
@@ -140,16 +136,20 @@ impl Question {
         }
     }
 
-    fn visibility_timeout(&self) -> Option<Duration> {
+    fn assert_supported(&self) {
         let body = json(&self.body);
         for name in UNSUPPORTED_PARAMETERS {
             assert!(body[name].is_null(), "the sandbox does not support {name}");
         }
-        body["VisibilityTimeout"].as_u64().map(Duration::from_secs)
+    }
+
+    fn visibility_timeout(&self) -> Option<Duration> {
+        let seconds = json(&self.body)["VisibilityTimeout"].as_u64();
+        seconds.map(Duration::from_secs)
     }
 }
 
-impl Answer {
+impl Entry {
     fn to_response(&self) -> Response {
         let mut response = http::Response::new(self.body.clone());
         *response.headers_mut() = self.headers.clone();
